@@ -1,0 +1,27 @@
+# The toolchain that ./dev installs into .dev/env. Pinned by name and version only.
+name: refluent
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - mlir=19.1.7
+  - mlir-python-bindings=19.1.7
+  - llvmdev=19.1.7
+  - clangxx=19.1.7
+  - lld=19.1.7
+  - clang-format=19
+  - cmake>=3.26
+  - ninja
+  - ccache
+  - nanobind>=2
+  - scikit-build-core
+  - numpy>=2.1,<3
+  - libopenblas=*=*openmp*
+  - llvm-openmp
+  - sleef
+  - zlib
+  - lit
+  - pytest
+  - pytest-xdist
+  - ruff
+  - mypy
