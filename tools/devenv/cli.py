@@ -1,0 +1,157 @@
+"""The commands of `./dev`."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from devenv import build, editable, environment, virtualenvs
+from devenv.paths import BIN, PYTHON, ROOT, STATE
+from devenv.process import Command, DevError, become, cores, run_all, say
+from devenv.state import locked
+
+USAGE = """\
+usage: ./dev COMMAND [ARGUMENT...]
+
+  demo                      run an example, and time it beside NumPy
+  test [PYTEST_ARGUMENT...] run the lit tests, then pytest, from the checkout's root
+  exec [--no-build] CMD...  run a command in the environment, from the current folder
+  build                     rebuild what is stale
+  lint                      check style, formatting and types
+  format                    format the Python and C++ sources
+  bench [ARGUMENT...]       time Refluent beside its peers (see `./dev bench --help`)
+
+Every command first creates or updates the environment in .dev/, and all but lint and format
+rebuild what is stale. Delete .dev/ to start afresh."""
+
+PEERS = ("torch==2.13.0", "jax", "numba", "scipy")
+TYPED_SOURCES = ("python", "tools", "dev", "benchmarks", "examples")
+
+
+def prepare(*, compiled: bool) -> None:
+    with locked(STATE / "lock"):
+        environment.ensure()
+        editable.install()
+        if compiled:
+            build.ensure()
+
+
+def run_demo(arguments: list[str]) -> int:
+    prepare(compiled=True)
+    become([PYTHON, ROOT / "examples" / "demo.py", *arguments])
+
+
+def run_test(arguments: list[str]) -> int:
+    prepare(compiled=True)
+    # Even on one core, workers let the run survive a test that crashes its process.
+    workers = str(max(2, cores()))
+    return run_all(
+        {
+            "lit": [PYTHON, BIN / "lit", "--succinct", "--verbose", "test"],
+            "pytest": [PYTHON, "-m", "pytest", "--numprocesses", workers, *arguments],
+        }
+    )
+
+
+def run_exec(arguments: list[str]) -> int:
+    skip_build = arguments[:1] == ["--no-build"]
+    command = arguments[1:] if skip_build else arguments
+    if not command:
+        raise DevError("exec needs a command, as in `./dev exec python`", 2)
+    prepare(compiled=not skip_build)
+    become(command)
+
+
+def run_build(arguments: list[str]) -> int:
+    _expect_none("build", arguments)
+    prepare(compiled=True)
+    return 0
+
+
+def run_lint(arguments: list[str]) -> int:
+    _expect_none("lint", arguments)
+    prepare(compiled=False)
+    typed = [name for name in TYPED_SOURCES if (ROOT / name).exists()]
+    return run_all(
+        {
+            "ruff check": [BIN / "ruff", "check"],
+            "ruff format": [BIN / "ruff", "format", "--check"],
+            "mypy": [PYTHON, "-m", "mypy", "--strict", *typed],
+            "clang-format": _clang_format("--dry-run", "-Werror"),
+        }
+    )
+
+
+def run_format(arguments: list[str]) -> int:
+    _expect_none("format", arguments)
+    prepare(compiled=False)
+    return run_all(
+        {
+            "sort imports": [BIN / "ruff", "check", "--select", "I", "--fix-only"],
+            "ruff format": [BIN / "ruff", "format"],
+            "clang-format": _clang_format("-i"),
+        }
+    )
+
+
+def run_bench(arguments: list[str]) -> int:
+    prepare(compiled=True)
+    if needs_peers(arguments):
+        arguments = ["--peer-python", str(virtualenvs.ensure("peers", PEERS)), *arguments]
+    become([PYTHON, ROOT / "benchmarks" / "run.py", *arguments])
+
+
+def needs_peers(arguments: list[str]) -> bool:
+    """Whether a benchmark with these arguments runs peers and names no interpreter for them."""
+    parser = argparse.ArgumentParser("./dev bench", add_help=False, allow_abbrev=False)
+    parser.add_argument("-h", "--help", action="store_true")
+    for option in ("--impl", "--peer-python", "--peers-from"):
+        parser.add_argument(option)
+    options, _ = parser.parse_known_args(arguments)
+    if options.help or options.peer_python or options.peers_from:
+        return False
+    if not options.impl:
+        return True
+    return not {"numba", "jax", "torch", "torch.compile"}.isdisjoint(options.impl.split(","))
+
+
+def _clang_format(*options: str) -> Command:
+    sources = [path for path in (ROOT / "lib").rglob("*") if path.suffix in (".cpp", ".h")]
+    return [BIN / "clang-format", *options, *sorted(path.relative_to(ROOT) for path in sources)]
+
+
+def _expect_none(command: str, arguments: list[str]) -> None:
+    if arguments:
+        raise DevError(f"{command} takes no arguments", 2)
+
+
+COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "demo": run_demo,
+    "test": run_test,
+    "exec": run_exec,
+    "build": run_build,
+    "lint": run_lint,
+    "format": run_format,
+    "bench": run_bench,
+}
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[:1] in (["-h"], ["--help"], ["help"]):
+        print(USAGE)
+        return 0
+    if not arguments or arguments[0] not in COMMANDS:
+        if arguments:
+            say(f"unknown command `{arguments[0]}`")
+        print(USAGE, file=sys.stderr)
+        return 2
+    try:
+        return COMMANDS[arguments[0]](arguments[1:])
+    except DevError as error:
+        say(str(error))
+        return error.status
+    except OSError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        say("interrupted; run the same command to carry on")
+        return 130
