@@ -1,0 +1,68 @@
+// Walking a routine's batch dimensions: all but an operand's last `itemRank`.
+
+#ifndef REFLUENT_RUNTIME_ROUTINES_BATCH_H
+#define REFLUENT_RUNTIME_ROUTINES_BATCH_H
+
+#include "Runtime/Operand.h"
+#include "Runtime/Threads.h"
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+
+namespace refluent {
+
+inline int64_t rowsOf(const Operand &matrices) { return matrices.sizes[matrices.rank - 2]; }
+inline int64_t columnsOf(const Operand &array) { return array.sizes[array.rank - 1]; }
+
+inline bool isSet(const Operand &flag) { return *flag.as<int64_t>() != 0; }
+
+inline int64_t batchCount(const Operand &array, int itemRank) {
+  int64_t count = 1;
+  for (int axis = 0; axis < array.rank - itemRank; ++axis)
+    count *= array.sizes[axis];
+  return count;
+}
+
+/// In elements, for the item that is number `item` in row-major order.
+inline int64_t batchOffset(const Operand &array, int itemRank, int64_t item) {
+  int64_t offset = 0;
+  for (int axis = array.rank - itemRank - 1; axis > 0; --axis) {
+    offset += item % array.sizes[axis] * array.strides[axis];
+    item /= array.sizes[axis];
+  }
+  return item ? offset + item * array.strides[0] : offset;
+}
+
+/// Calls `body(begin, end)` on disjoint ranges that cover [0, count), on several threads if
+/// `inParallel`. The body may throw `std::bad_alloc`.
+template <typename Body>
+void forEachRange(int64_t count, bool inParallel, Body body) {
+  if (count == 0)
+    return;
+  if (count == 1 || !inParallel)
+    return body(int64_t{0}, count);
+
+  // OpenBLAS has a fixed table of buffers, and prints a warning if its callers outnumber them.
+  constexpr int64_t maxCallers = 64;
+  int64_t parts = std::min({count, int64_t{threadCount()}, maxCallers});
+  auto start = [&](int64_t part) { return count / parts * part + std::min(part, count % parts); };
+  // An exception that left an OpenMP region would end the process.
+  std::atomic<bool> outOfMemory = false;
+  auto task = [&](int64_t begin, int64_t end) {
+    try {
+      body(start(begin), start(end));
+    } catch (const std::bad_alloc &) {
+      outOfMemory = true;
+    }
+  };
+  parallelFor([](void *captures, int64_t begin,
+                 int64_t end) { (*static_cast<decltype(task) *>(captures))(begin, end); },
+              &task, parts);
+  if (outOfMemory)
+    throw std::bad_alloc();
+}
+
+} // namespace refluent
+
+#endif // REFLUENT_RUNTIME_ROUTINES_BATCH_H
