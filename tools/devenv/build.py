@@ -5,7 +5,7 @@ import sys
 
 from devenv.paths import BIN, BUILD, ENV, PYTHON, ROOT
 from devenv.process import DevError, activated_variables, cores, run_step
-from devenv.state import Stamp, write_if_changed
+from devenv.state import Stamp
 
 # An activated conda environment sets these, to point at its own headers and libraries.
 _FOREIGN_FLAGS = ("CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS")
@@ -38,16 +38,9 @@ def _configure(variables: dict[str, str]) -> None:
     if stamp.read() == wanted and (BUILD / "build.ninja").exists():
         return
     stamp.clear()
-    _unbreak_sysroot()
     cmake = [str(BIN / "cmake"), "--fresh", "-G", "Ninja", "-S", str(ROOT), "-B", str(BUILD)]
     run_step("configuring .dev/build", [*cmake, *options], variables)
     stamp.write(wanted)
-
-
-def _unbreak_sysroot() -> None:
-    """Clang's configuration files name the environment unquoted, which a space would split."""
-    for path in BIN.glob("*.cfg"):
-        write_if_changed(path, path.read_text().replace(str(ENV), "<CFGDIR>/.."))
 
 
 def _compile(variables: dict[str, str]) -> None:

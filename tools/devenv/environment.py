@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 from devenv import virtualenvs
-from devenv.paths import ENV, ROOT
+from devenv.paths import BIN, ENV, ROOT
 from devenv.process import Command, DevError, host_variables, run_step, say
-from devenv.state import Stamp
+from devenv.state import Stamp, write_if_changed
 
 CHANNEL = "conda-forge"
 CLIENTS = ("micromamba", "mamba", "conda")
-RATTLER = "py-rattler>=0.15,<1"
+RATTLER = "py-rattler==0.30.*"
 
 
 def ensure() -> None:
@@ -26,6 +26,7 @@ def ensure() -> None:
         _update(specs, stamp)
     else:
         _create(specs, stamp)
+    _make_sysroot_relative()
     stamp.write(wanted)
 
 
@@ -67,6 +68,12 @@ def _update(specs: list[str], stamp: Stamp) -> None:
         if error.status == 1 and _installed() == packages:
             stamp.write(previous)
         raise
+
+
+def _make_sysroot_relative() -> None:
+    """Clang's configuration files name the environment unquoted, which a space would split."""
+    for path in BIN.glob("*.cfg"):
+        write_if_changed(path, path.read_text().replace(str(ENV), "<CFGDIR>/.."))
 
 
 def _installed() -> set[Path]:

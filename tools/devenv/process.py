@@ -84,7 +84,7 @@ def become(command: Command) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], list(command), activated_variables())
+        os.execvpe(command[0], tuple(command), activated_variables())
     except FileNotFoundError:
         raise DevError(f"{command[0]}: command not found", 127) from None
     except OSError as error:

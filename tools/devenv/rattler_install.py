@@ -11,9 +11,10 @@ import rattler
 
 async def install(prefix: str, channel: str, specs: list[str]) -> None:
     print(f"Solving {len(specs)} requirements", flush=True)
-    records = await rattler.solve(
-        [channel], specs, virtual_packages=rattler.VirtualPackage.detect()
-    )
+    # Given as strings, specs are parsed strictly, which rejects conda's `name=version=build`.
+    wanted = [rattler.MatchSpec(spec, strict=False) for spec in specs]
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve([channel], wanted, virtual_packages=machine)
     megabytes = sum(record.size or 0 for record in records) / 1e6
     print(f"Installing {len(records)} packages (at most {megabytes:.0f} MB to fetch)", flush=True)
     await rattler.install(records, target_prefix=prefix, show_progress=True)
