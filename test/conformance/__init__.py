@@ -1,0 +1,1 @@
+"""Plain NumPy programs that must behave the same when compiled."""
