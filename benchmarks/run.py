@@ -1,0 +1,115 @@
+"""Time Refluent and its peers on the same jobs. The exit status is 1 if any result is wrong."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from implementations import IMPLEMENTATIONS
+from process import Worker, WorkerDied
+from report import render
+from results import PRODUCT, Results, Row
+from spec import GROUPS, load
+
+WORKLOADS = Path(__file__).with_name("workloads")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("-k", default="", metavar="A,B", help="only workloads whose group/name contains one")
+    add("--impl", metavar="A,B", help=f"any of {', '.join(IMPLEMENTATIONS)} (default: all)")
+    add("--json", type=Path, metavar="FILE", help="also write every measurement to FILE")
+    add("--peer-python", default=sys.executable, metavar="PATH", help="the peers' interpreter")
+    add("--peers-from", type=Path, metavar="FILE", help="reuse the peers' times from a --json file")
+    add("--workloads", type=Path, default=WORKLOADS, metavar="DIR", help="another folder of jobs")
+    add("--rounds", type=int, default=5, metavar="N", help="interleaved rounds (default: 5)")
+    options = parser.parse_args()
+
+    default = [PRODUCT] if options.peers_from else list(IMPLEMENTATIONS)
+    options.impl = options.impl.split(",") if options.impl else default
+    if unknown := set(options.impl) - set(IMPLEMENTATIONS):
+        parser.error(f"unknown implementation: {', '.join(sorted(unknown))}")
+    if options.peers_from and options.impl != [PRODUCT]:
+        parser.error(f"with --peers-from, only {PRODUCT} is run")
+    if shutil.which(options.peer_python) is None:
+        parser.error(f"--peer-python: cannot run {options.peer_python}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def select(folder: Path, text: str) -> dict[Path, Row]:
+    rows = {
+        path: Row(load(path).group, hashlib.sha256(path.read_bytes()).hexdigest()[:16])
+        for path in sorted(folder.resolve().glob("*.py"))
+    }
+    ordered = sorted(rows.items(), key=lambda item: GROUPS.index(item[1].group))
+    return {
+        path: row
+        for path, row in ordered
+        if any(part in f"{row.group}/{path.stem}" for part in text.split(","))
+    }
+
+
+def start_workers(
+    options: argparse.Namespace, results: Results, stack: ExitStack
+) -> dict[str, Worker]:
+    workers = {}
+    for name in options.impl:
+        worker = Worker(name, sys.executable if name == PRODUCT else options.peer_python)
+        stack.callback(worker.stop)
+        try:
+            about = worker.start()
+        except WorkerDied as death:
+            about = {"error": str(death)}
+        results.implementations[name] = about
+        if "error" in about:
+            for row in results.rows.values():
+                row.record_failure(name, about["error"])
+        elif "absent" not in about:
+            workers[name] = worker
+    return workers
+
+
+def measure(workers: dict[str, Worker], rows: dict[Path, Row], rounds: int) -> None:
+    """One worker runs at a time. Rounds are outermost, so a busy spell spoils only one of them."""
+    pending = [(path, name) for path in rows for name in workers]
+    for number in range(1, rounds + 1):
+        print(f"round {number} of {rounds}", file=sys.stderr)
+        for path, name in list(pending):
+            try:
+                rows[path].record(name, workers[name].run_round(path))
+            except WorkerDied as death:
+                rows[path].record_failure(name, str(death))
+            if rows[path].fastest(name) is None:
+                pending.remove((path, name))
+
+
+def main() -> int:
+    options = parse_options()
+    folder = options.workloads
+    rows = select(folder, options.k)
+    if not rows:
+        sys.exit(f"no workload in {folder} matches {options.k!r}")
+    results = Results({path.stem: row for path, row in rows.items()})
+    if options.peers_from:
+        try:
+            results.borrow_peers(options.peers_from)
+        except (OSError, ValueError) as error:
+            sys.exit(f"--peers-from: {error}")
+
+    with ExitStack() as stack:
+        measure(start_workers(options, results, stack), rows, options.rounds)
+    print(render(results))
+    if options.json:
+        results.write(options.json)
+    return 1 if results.failures() else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
