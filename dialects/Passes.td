@@ -1,0 +1,110 @@
+include "mlir/Pass/PassBase.td"
+
+def LowerExits : Pass<"rf-lower-exits", "::mlir::func::FuncOp"> {
+  let summary = "Turn `rf` control flow into `scf`, with early exits as carried codes";
+  let description = [{
+    A region that can be left in several ways yields a code that says which, and the values for
+    each way. What follows it runs under a test of the code. A raise becomes a failing
+    `rf.check`, so that it costs the paths around it nothing.
+  }];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::arith::ArithDialect"];
+}
+
+def PromoteRefs : Pass<"rf-promote-refs", "::mlir::func::FuncOp"> {
+  let summary = "Replace refs whose storage is never written by tensors";
+  let description = [{
+    A ref that branches or loops carry stays a ref if its identity can be observed, because it
+    reaches a result, a payload or a list.
+  }];
+}
+
+def PruneCarried : Pass<"rf-prune-carried", "::mlir::func::FuncOp"> {
+  let summary = "Stop carrying values that never change or that nothing needs";
+  let description = [{
+    Both facts are found optimistically, so they are seen through any number of nested loops. An
+    undefined value counts as equal to any constant.
+  }];
+}
+
+def SpeculateBranches : Pass<"rf-speculate-branches", "::mlir::func::FuncOp"> {
+  let summary = "Turn branches that do only a little scalar arithmetic into selects";
+  let description = [{
+    Capture branches on the type of a value that may be a Python number or a NumPy one. Both
+    sides usually compute the same thing, which CSE can see once they are in one block.
+  }];
+}
+
+def ConvertToLinalg : Pass<"rf-convert-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lower `rf` to linalg kernels on memrefs, and calls of the runtime";
+  let description = [{
+    Each array op fills a buffer of its own. A read copies only if its root may be written while
+    the value is in use. Branches and loops carry small tensors as scalars, and other arrays as a
+    base, an offset, sizes and strides, so that a swap moves no data.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"];
+}
+
+def FuseKernels : Pass<"rf-fuse-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Fuse elementwise kernels into their readers, and merge neighbours of one shape";
+  let description = [{
+    No read moves past a write to a root that may be the same. A temporary stays wherever a
+    kernel's source and target may overlap other than element for element.
+  }];
+}
+
+def TileKernels : Pass<"rf-tile-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Split large kernels into tiles that threads share";
+  let description = [{
+    A run of kernels that works row by row shares one `scf.parallel`, and the buffers between
+    them shrink to a tile. A reduction to one value gets a partial result for each tile; the
+    tiles do not depend on the number of threads, so neither does the result.
+  }];
+  let options = [
+    Option<"minimumWork", "minimum-work", "int64_t", "150000",
+           "Estimated work, in scalar additions, below which threads cost more than they save">];
+  let dependentDialects = ["::mlir::scf::SCFDialect"];
+}
+
+def PlanBuffers : Pass<"rf-plan-buffers", "::mlir::ModuleOp"> {
+  let summary = "Hoist allocations out of loops, put small ones on the stack, and free the rest";
+  let description = [{
+    A buffer that loops carry is allocated once for each place that can hold it, plus once, and
+    each trip picks one that is not held. Buffers whose size changes from trip to trip come from
+    the runtime's pool, and a sweep returns those that are no longer carried.
+  }];
+}
+
+def InsertPolls : Pass<"rf-insert-polls", "::mlir::ModuleOp"> {
+  let summary = "Make long loops ask the host, now and then, whether to stop";
+  let description = [{
+    Each trip takes its estimated work from a budget, and polls when that runs out. An innermost
+    counted loop is split in two instead, so that its body stays as it was.
+  }];
+}
+
+def VectorizeKernels : Pass<"rf-vectorize-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turn linalg kernels into loops over vectors";
+  let options = [Option<"vectorBits", "vector-bits", "int64_t", "256", "Width of a register">];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect",
+                           "::mlir::math::MathDialect"];
+}
+
+def LowerMath : Pass<"rf-lower-math", "::mlir::ModuleOp"> {
+  let summary = "Expand math functions in line, or call SLEEF or the C library for them";
+  let options = [Option<"isa", "isa", "std::string", "\"avx2\"",
+                        "One of sse2, avx2, avx512f and advsimd">];
+  let dependentDialects = ["::mlir::vector::VectorDialect", "::mlir::math::MathDialect",
+                           "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect"];
+}
+
+def ConvertToLLVM : Pass<"rf-convert-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower to the LLVM dialect and the runtime's calling convention";
+  let description = [{
+    Parallel loops are outlined. A public function takes a context and an array of operand
+    words, and returns 0 or the status of the runtime call that failed.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}

@@ -1,0 +1,5 @@
+include "rf/ArrayOps.td"
+include "rf/ControlOps.td"
+include "rf/ElementwiseOps.td"
+include "rf/MemoryOps.td"
+include "rf/ViewOps.td"

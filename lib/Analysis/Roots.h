@@ -1,0 +1,39 @@
+// Which storage a ref or a memref may be a view of.
+
+#ifndef REFLUENT_ANALYSIS_ROOTS_H
+#define REFLUENT_ANALYSIS_ROOTS_H
+
+#include "Support/Upstream.h"
+
+namespace mlir::rf {
+
+using RootSet = llvm::SmallSetVector<Value, 2>;
+
+/// The operand that `op` is a view of, or null.
+Value viewedBy(Operation *op);
+
+/// A root is an allocation or a function argument. Arguments that may overlap count as one root.
+class Roots {
+public:
+  explicit Roots(func::FuncOp function);
+
+  /// Also answers for views made after the analysis ran.
+  RootSet of(Value array) const;
+
+  bool mayAlias(Value a, Value b) const;
+
+  /// Whether the storage may be seen after its last use in the function, or from outside it: it
+  /// reaches a result, the payload of a failure, or a list.
+  bool escapes(Value root) const { return escaping.contains(root); }
+
+  bool isListed(Value root) const { return listed.contains(root); }
+
+private:
+  DenseMap<Value, RootSet> known;
+  RootSet listed;
+  DenseSet<Value> escaping;
+};
+
+} // namespace mlir::rf
+
+#endif // REFLUENT_ANALYSIS_ROOTS_H

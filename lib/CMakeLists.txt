@@ -1,0 +1,38 @@
+function(configure_refluent_target target)
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_include_directories(${target} SYSTEM PRIVATE
+    ${MLIR_INCLUDE_DIRS} "${PROJECT_BINARY_DIR}/dialects")
+  target_compile_options(${target} PRIVATE -Wall -Werror "-Wno-#warnings")
+  add_dependencies(${target} refluent_generated)
+endfunction()
+
+# What compiled code calls. It needs neither MLIR nor Python.
+file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS Runtime/*.cpp)
+add_library(refluent_runtime OBJECT ${RUNTIME_SOURCES})
+configure_refluent_target(refluent_runtime)
+target_link_libraries(refluent_runtime PRIVATE OpenMP::OpenMP_CXX)
+
+file(GLOB_RECURSE COMPILER_SOURCES CONFIGURE_DEPENDS
+  Analysis/*.cpp Codegen/*.cpp Conversion/*.cpp Dialect/*.cpp Support/*.cpp Transforms/*.cpp)
+add_library(refluent_compiler OBJECT ${COMPILER_SOURCES})
+configure_refluent_target(refluent_compiler)
+target_precompile_headers(refluent_compiler PRIVATE Support/Upstream.h)
+# The passes spend their time inside MLIR, so more optimisation would only slow the build.
+target_compile_options(refluent_compiler PRIVATE -O1 "SHELL:-Xclang -fno-pch-timestamp")
+
+file(GLOB BINDINGS_SOURCES CONFIGURE_DEPENDS Bindings/*.cpp)
+nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${BINDINGS_SOURCES})
+configure_refluent_target(_native)
+# Hidden symbols would give MLIR's templates type ids that differ from the bindings' own.
+set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
+  INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_options(_native PRIVATE -fuse-ld=lld "LINKER:--no-as-needed")
+target_link_libraries(_native PRIVATE refluent_runtime refluent_compiler Python::NumPy
+  OpenMP::OpenMP_CXX "${OPENBLAS_LIBRARY}" "${SLEEF_LIBRARY}"
+  "${MLIR_BINDINGS_LIBRARY}" ${MLIR_ARCHIVES} "${LLVM_LIBRARY}")
+
+if(REFLUENT_IN_PLACE)
+  set_target_properties(_native PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/refluent")
+endif()
+install(TARGETS _native LIBRARY DESTINATION refluent)

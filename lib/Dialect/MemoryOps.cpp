@@ -1,0 +1,53 @@
+#include "Dialect/Verification.h"
+
+using namespace mlir;
+using namespace mlir::rf;
+
+static bool fits(Type value, RefType ref) {
+  return getElementTypeOrSelf(value) == ref.getElementType() && shapeOf(value) == ref.getShape();
+}
+
+LogicalResult RefOp::verify() {
+  return fits(getValue().getType(), getType())
+             ? success()
+             : emitOpError("needs a value of the ref's shape and element type");
+}
+
+LogicalResult AllocOp::verify() { return verifyDynamicSizes(*this, getSizes()); }
+
+RF_INFER_TYPES(ReadOp) {
+  auto ref = dyn_cast<RefType>(adaptor.getSource().getType());
+  if (!ref)
+    return emitOptionalError(location, "needs a ref");
+  results.push_back(RankedTensorType::get(ref.getShape(), ref.getElementType()));
+  return success();
+}
+
+LogicalResult WriteOp::verify() {
+  RefType target = getTarget().getType();
+  Type value = getValue().getType();
+  return value == target.getElementType() || fits(value, target)
+             ? success()
+             : emitOpError() << "cannot write " << value << " to " << target;
+}
+
+RF_INFER_TYPES(LoadOp) {
+  results.push_back(getElementTypeOrSelf(adaptor.getSource()));
+  return verifyIndexCount(location, adaptor.getSource().getType(), adaptor.getIndices().size());
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyIndexCount(getLoc(), getTarget().getType(), getIndices().size());
+}
+
+LogicalResult ScatterOp::verify() {
+  FailureOr<Type> expected = gatheredType(getLoc(), getTarget().getType(), getIndices().getTypes());
+  if (failed(expected))
+    return failure();
+  if (*expected != getValue().getType())
+    return emitOpError() << "needs a value of " << *expected;
+  if (getKind() && (*getKind() == BinaryKind::complex ||
+                    !acceptsElement(*getKind(), getElementTypeOrSelf(*expected))))
+    return emitOpError("cannot combine these elements that way");
+  return success();
+}

@@ -1,0 +1,35 @@
+// Calls of the runtime, as they appear between `rf` and the LLVM dialect: a `func.call` of a
+// declaration named `rt.SERVICE` or `routine.NAME`, numbered if it has several signatures.
+
+#ifndef REFLUENT_SUPPORT_RUNTIMECALLS_H
+#define REFLUENT_SUPPORT_RUNTIMECALLS_H
+
+#include "Runtime/Services.h"
+#include "Support/Upstream.h"
+
+namespace mlir::rf {
+
+using refluent::Service;
+
+func::CallOp callService(ImplicitLocOpBuilder &b, Service service, ValueRange operands = {},
+                         TypeRange results = {});
+
+/// The outputs are buffers for the routine to fill.
+void callRoutine(ImplicitLocOpBuilder &b, StringRef name, ValueRange inputs, ValueRange outputs);
+
+/// Calls a pure function of the C library.
+Value callLibrary(ImplicitLocOpBuilder &b, StringRef name, ValueRange operands, Type result);
+
+std::optional<Service> serviceOf(Operation *op);
+
+inline bool isCallOf(Operation *op, Service service) { return serviceOf(op) == service; }
+
+/// Empty unless `op` calls a routine.
+StringRef routineOf(Operation *op);
+
+/// The buffers that a call of a routine fills.
+ValueRange routineOutputs(Operation *op);
+
+} // namespace mlir::rf
+
+#endif // REFLUENT_SUPPORT_RUNTIMECALLS_H

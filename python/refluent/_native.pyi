@@ -1,0 +1,120 @@
+"""The C++ half of Refluent: the dialect and its passes, machine code, and the path of a call."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+MISSING: object
+"""What a load gives when there is nothing to load."""
+
+def register_dialect(context: Any) -> None: ...
+def register_python_pass(name: str, summary: str, run: Callable[[Any], bool]) -> None:
+    """Make `run(module)` a pass that pipelines and `refluent-opt` can name. False is failure."""
+
+def pass_names() -> list[str]:
+    """The flags of all of Refluent's own passes, those written in Python too."""
+
+def opt_main(arguments: Sequence[str]) -> int: ...
+def host_target() -> dict[str, Any]:
+    """`triple`, `cpu`, `isa` (as `--rf-lower-math` takes it) and `vector_bits`."""
+
+def blas_description() -> str: ...
+def thread_count() -> int: ...
+def set_thread_count(count: int) -> None: ...
+def assembly(module: Any) -> str:
+    """The host's assembly for a module in the LLVM dialect."""
+
+class Executable:
+    """Machine code for a module in the LLVM dialect. It is unloaded with this object."""
+
+    def __init__(self, module: Any, entry: str) -> None: ...
+
+class Payload:
+    """The operands of a return, a failure or a host call. Valid only during the callback."""
+
+    def scalar(self, position: int, kind: type | np.dtype[Any]) -> Any:
+        """A Python `bool`, `int`, `float` or `complex`, or a NumPy scalar of a dtype."""
+
+    def array(
+        self, position: int, dtype: np.dtype[Any], writeable: bool, whole: bool
+    ) -> np.ndarray[Any, Any]:
+        """A view of the input or the allocation that the operand points into.
+
+        With `whole`, an operand that has exactly the data, shape and strides of an input, or of an
+        array boxed earlier with `whole`, is that same object. In a host call it is a copy.
+        """
+
+    def item(self, position: int, index: int) -> Payload:
+        """The fields of one item of the list at this position."""
+
+class Specialization:
+    """An executable, with the guards under which it may run.
+
+    `steps` run in order on each call. A load appends one object to the call's objects, and a check
+    that fails rejects the call. `at` is a position among those objects.
+
+    | Load | Object |
+    |---|---|
+    | `("argument", n)` | the n-th positional argument, counting on into the keywords' values |
+    | `("constant", value)` | the value |
+    | `("item", at, key)` | an item of a dict, list or tuple, ignoring overrides, or `MISSING` |
+    | `("attribute", at, name)` | `getattr`, or `MISSING` |
+    | `("cell", at)` | a closure cell's contents, or `MISSING` |
+    | `("context", variable)` | a `ContextVar`'s value, or `MISSING` |
+    | `("call", at, function)` | `function(object)` |
+
+    | Check | Holds if the object |
+    |---|---|
+    | `("is", at, value)` | is the value |
+    | `("same", at, other)` | is the object at `other` |
+    | `("type", at, type)` | has exactly the type, and if that is `int`, fits 64 bits |
+    | `("equal", at, value)` | has the value's type and equals it, bit for bit if it is a float |
+    | `("length", at, n)` | is a list, tuple or dict of n items |
+    | `("keys", at, keys)` | is a dict whose keys are `equal` to these, in order |
+    | `("array", at, dtype, shape, strides, writeable)` | is an aligned exact `ndarray` like this |
+    | `("distinct", ats)` | no two of these objects are one object |
+    | `("apart", at, ats)` | is an array whose address range meets none of theirs |
+
+    In `shape`, -1 matches any size. `strides` are in elements and are not compared along
+    dimensions of size 0 or 1, nor for an empty array; None asks for row-major order.
+
+    `inputs` are the positions of the objects to pass: arrays, NumPy scalars, and Python `bool`,
+    `int`, `float` or `complex`.
+
+    When the code exits, the call's result is `on_exit(site, payload, objects, args, kwargs)`. For a
+    return, `result` may describe a faster way: `("scalar", *arguments of Payload.scalar)`,
+    `("array", *arguments of Payload.array)`, `("constant", value)` or `("tuple", results)`.
+    `rf.host` calls `on_host(site, payload, objects)`. If that or a signal handler raises, or memory
+    runs out, the call raises.
+
+    Without an executable, a call that passes the guards is `on_exit(-1, None, objects, args,
+    kwargs)`.
+    """
+
+    def __init__(
+        self,
+        executable: Executable | None,
+        positional: int,
+        keywords: tuple[str, ...],
+        steps: Sequence[tuple[Any, ...]],
+        inputs: Sequence[int],
+        result: tuple[Any, ...] | None,
+        on_exit: Callable[..., Any],
+        on_host: Callable[..., None],
+    ) -> None: ...
+    def failing_step(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
+        """The first step that rejects this call, -1 for another signature, or None."""
+
+class Dispatcher:
+    """Runs the most recently useful specialization whose guards hold.
+
+    When there is none, it calls `self._specialize(args, kwargs)`, which subclasses define. That
+    returns a specialization for this call, which is kept and run, or else a callable to call with
+    the arguments instead.
+    """
+
+    _hits: int
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _forget(self, specialization: Specialization) -> None: ...
