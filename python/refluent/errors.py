@@ -1,0 +1,15 @@
+"""What Refluent raises and warns about."""
+
+from __future__ import annotations
+
+
+class CaptureError(Exception):
+    """A function cannot be compiled with the meaning that CPython and NumPy give it."""
+
+    __module__ = "refluent"
+
+
+class FallbackWarning(UserWarning):
+    """A function runs as ordinary Python, because it could not be compiled."""
+
+    __module__ = "refluent"

@@ -1,0 +1,135 @@
+"""The ops of a function while it is being captured.
+
+MLIR fixes an op's results when the op is made, but a branch's results are known only once both
+sides have run, and a loop's body may have to be thrown away and walked again. So capture records
+ops in this small form, and `compiler.emit` builds the MLIR in one go.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+type DType = np.dtype[Any]
+
+_clock = itertools.count(1)
+
+
+def now() -> int:
+    """A time stamp. What was made before a region began is visible after it."""
+    return next(_clock)
+
+
+class Type(NamedTuple):
+    kind: Literal["scalar", "tensor", "ref", "list"]
+    element: str = ""
+    shape: tuple[int | None, ...] = ()
+
+
+def element_of(dtype: DType) -> str:
+    """The IR's name for a dtype. Integers lose their sign."""
+    return "i1" if dtype.kind == "b" else f"{dtype.kind.replace('u', 'i')}{8 * dtype.itemsize}"
+
+
+I1, I64, LIST = Type("scalar", "i1"), Type("scalar", "i64"), Type("list")
+
+
+class Location(NamedTuple):
+    """A span of the user's source, and the call that led there."""
+
+    file: str
+    function: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    caller: Location | None
+
+
+class Case(NamedTuple):
+    """An attribute that is one case of an enumeration of the dialect."""
+
+    number: int
+
+
+@dataclass(eq=False, slots=True)
+class Var:
+    """An SSA value."""
+
+    type: Type
+    born: int = field(default_factory=now)
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    name: str
+    operands: Sequence[Var]
+    results: Sequence[Var]
+    attributes: dict[str, Any]
+    location: Location
+    regions: Sequence[Block] = ()
+    # Whether the caller could tell afterwards that this op ran.
+    is_visible: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    parent: Block | None
+    arguments: list[Var] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    # What holds here and in nested blocks: the results of pure ops, and narrowed tags.
+    facts: dict[Any, Any] = field(default_factory=dict)
+    # A block that turned out to need no region of its own, and carries on where this one ends.
+    sequel: Block | None = None
+
+    def __iter__(self) -> Iterator[Node]:
+        block: Block | None = self
+        while block:
+            yield from block.nodes
+            block = block.sequel
+
+    def __bool__(self) -> bool:
+        return True
+
+    def end(self) -> Block:
+        block = self
+        while block.sequel:
+            block = block.sequel
+        return block
+
+    def recall(self, key: object) -> Any:
+        block: Block | None = self
+        while block:
+            if key in block.facts:
+                return block.facts[key]
+            block = block.parent
+        return None
+
+    def walk(self) -> Iterator[Node]:
+        for node in self:
+            yield node
+            for region in node.regions:
+                yield from region.walk()
+
+
+@dataclass
+class Parameter:
+    var: Var
+    strides: tuple[int, ...] | None = None
+    overlap: int | None = None
+
+
+@dataclass
+class Graph:
+    """A whole function."""
+
+    name: str
+    location: Location
+    parameters: list[Parameter] = field(default_factory=list)
+    constants: dict[tuple[Type, bytes], Node] = field(default_factory=dict)
+    body: Block = field(default_factory=lambda: Block(None))
+    results: Sequence[Type] = ()
