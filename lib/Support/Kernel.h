@@ -47,8 +47,12 @@ Operation *combinerOf(linalg::GenericOp kernel, unsigned output);
 /// The work of one iteration, in scalar additions.
 int64_t costOfBody(linalg::GenericOp kernel);
 
+/// An input, not to be read, that gives their extents to the loops that no operand spans.
+std::optional<Access> spanMissingLoops(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> extents,
+                                       ArrayRef<Access> operands);
+
 /// `body` gets one element for each input and output, and returns one for each output. If no
-/// operand spans some loop, an unused input is added that does.
+/// operand spans some loop, an unused input is added that does, and `body` does not see it.
 linalg::GenericOp
 buildKernel(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> extents,
             ArrayRef<utils::IteratorType> iterators, ArrayRef<Access> inputs,
