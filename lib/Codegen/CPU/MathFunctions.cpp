@@ -128,6 +128,8 @@ static const Function *findFunction(Operation *op) {
   return found == std::end(functions) ? nullptr : found;
 }
 
+bool isMathFunction(Operation *op) { return findFunction(op); }
+
 namespace {
 class Lowering {
 public:

@@ -16,6 +16,9 @@ namespace mlir::rf {
 /// dialects must be loaded.
 void lowerMathFunctions(ModuleOp module, StringRef isa);
 
+/// Whether `lowerMathFunctions` knows this op or call, and so takes it on vectors too.
+bool isMathFunction(Operation *op);
+
 } // namespace mlir::rf
 
 #endif // REFLUENT_CODEGEN_CPU_MATHFUNCTIONS_H

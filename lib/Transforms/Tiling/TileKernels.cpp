@@ -1,0 +1,181 @@
+#include "Support/DeadCode.h"
+#include "Support/Passes.h"
+#include "Transforms/Tiling/RowFusion.h"
+#include "Transforms/Tiling/Tiles.h"
+
+namespace mlir::rf {
+#define GEN_PASS_DEF_TILEKERNELS
+#include "Passes.h.inc"
+} // namespace mlir::rf
+
+using namespace mlir;
+using namespace mlir::rf;
+
+namespace {
+
+/// The most elements that a reduced output may have for each tile to get a copy.
+constexpr int64_t largestPartialResult = 8192;
+/// Each tile then does this much more work than it takes to clear and combine its copy.
+constexpr int64_t rowsPerPartialResult = 32;
+/// Rows of a reduction that are vectorised side by side.
+constexpr int64_t jammedRows = 4;
+/// Below this cost, a second copy of a body takes little time to compile.
+constexpr int64_t cheapBody = 16;
+
+struct Cut {
+  unsigned loop;
+  int64_t granule;
+};
+
+double elementsOf(const OperandLayout &operand) {
+  return estimateProduct(operand.view.sizes, std::numeric_limits<double>::infinity());
+}
+
+/// The outermost loop that gives enough tiles, or else the one that gives the most.
+std::optional<Cut> chooseCut(const KernelLayout &layout, ArrayRef<Reduction> reductions) {
+  double resultSize = 0;
+  for (const Reduction &reduction : reductions)
+    resultSize = std::max(resultSize, elementsOf(layout.operands[reduction.operand]));
+  std::optional<Cut> best;
+  double mostTiles = 1;
+  SmallVector<unsigned> order = layout.loopsInMemoryOrder();
+  for (unsigned loop : order) {
+    bool isParallel = layout.isParallel(loop);
+    bool overwrites = llvm::any_of(layout.operands, [&](const OperandLayout &operand) {
+      return operand.isOutput && operand.spans(loop) && operand.likelyStrides[loop] == 0;
+    });
+    if (overwrites || (!isParallel && (reductions.empty() || resultSize > largestPartialResult)))
+      continue;
+    double extent = estimateProduct(layout.extents[loop], std::numeric_limits<double>::infinity());
+    int64_t granule = 1;
+    if (loop == order.back())
+      granule = contiguousGranule;
+    else if (!isParallel && resultSize > 1)
+      granule = rowsPerPartialResult;
+    else if (!reductions.empty() && extent >= jammedRows * enoughTiles)
+      granule = jammedRows;
+    if (double tiles = std::min<double>(extent / granule, enoughTiles); tiles > mostTiles) {
+      mostTiles = tiles;
+      best = {loop, granule};
+    }
+  }
+  return best;
+}
+
+/// A copy of a reduced output for each tile.
+class PartialResults {
+public:
+  PartialResults(ImplicitLocOpBuilder &b, const KernelLayout &layout, const Reduction &reduction,
+                 const Partition &partition)
+      : reduction(reduction), output(layout.operands[reduction.operand]) {
+    SmallVector<int64_t> shape{partition.maximumCount};
+    llvm::append_range(shape, *getConstantIntValues(output.view.sizes));
+    all =
+        Strided::of(b, b.create<memref::AllocOp>(MemRefType::get(shape, reduction.term.getType())));
+    all.sizes.front() = partition.count;
+  }
+
+  /// Returns the tile's copy, filled with the identity.
+  Strided start(ImplicitLocOpBuilder &b, Value tile) const {
+    Strided own{all.base, multiplyIndices(b, tile, all.strides.front()),
+                llvm::to_vector(llvm::drop_begin(all.sizes)),
+                llvm::to_vector(llvm::drop_begin(all.strides))};
+    Access access{own.materialize(b), b.getMultiDimIdentityMap(own.sizes.size())};
+    buildKernel(b, own.sizes, SmallVector(own.sizes.size(), utils::IteratorType::parallel), {},
+                access, [&](ImplicitLocOpBuilder &b, ValueRange) -> SmallVector<Value> {
+                  return {reduction.identity(b, reduction.term.getType())};
+                });
+    return own;
+  }
+
+  void combine(ImplicitLocOpBuilder &b) const {
+    SmallVector iterators(all.sizes.size(), utils::IteratorType::parallel);
+    iterators.front() = utils::IteratorType::reduction;
+    AffineMap map = b.getMultiDimIdentityMap(all.sizes.size());
+    buildKernel(b, all.sizes, iterators, Access{all.materialize(b), map},
+                Access{output.access.memref, map.dropResult(0)},
+                [&](ImplicitLocOpBuilder &b, ValueRange elements) -> SmallVector<Value> {
+                  return {reduction.combine(b, elements[1], elements[0])};
+                });
+  }
+
+  Reduction reduction;
+
+private:
+  const OperandLayout &output;
+  Strided all;
+};
+
+void emitTiles(ImplicitLocOpBuilder &b, const KernelLayout &layout, ArrayRef<Reduction> reductions,
+               Cut cut, Value isLarge) {
+  Partition partition = Partition::evenly(b, layout.extents[cut.loop], cut.granule, isLarge);
+  SmallVector<PartialResults, 1> partials;
+  if (!layout.isParallel(cut.loop))
+    for (const Reduction &reduction : reductions)
+      partials.emplace_back(b, layout, reduction, partition);
+  {
+    OpBuilder::InsertionGuard guard(b);
+    Value tile = enterParallelLoop(b, partition.count);
+    emitSliced(b, layout, partition.slice(b, cut.loop, tile), [&](unsigned operand, Strided &view) {
+      for (const PartialResults &partial : partials)
+        if (partial.reduction.operand == operand)
+          view = partial.start(b, tile);
+    });
+  }
+  for (const PartialResults &partial : partials)
+    partial.combine(b);
+}
+
+void tileAlone(const KernelLayout &layout, int64_t minimumWork) {
+  Work work(layout);
+  if (!work.mayReach(minimumWork))
+    return;
+  SmallVector<Reduction> reductions = reductionsOf(layout).value_or(SmallVector<Reduction>());
+  std::optional<Cut> cut = chooseCut(layout, reductions);
+  if (!cut)
+    return;
+  linalg::GenericOp kernel = layout.kernel;
+  ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
+  Value isLarge = work.reaches(b, minimumWork);
+
+  // Even a single tile costs a call, which a short vector in a hot loop would notice.
+  if (isLarge && kernel->getParentOfType<LoopLikeOpInterface>() &&
+      layout.loopsInMemoryOrder().size() == 1 && costOfBody(kernel) <= cheapBody) {
+    auto branch = b.create<scf::IfOp>(isLarge, /*withElseRegion=*/true);
+    b.setInsertionPointToStart(branch.thenBlock());
+    emitTiles(b, layout, reductions, *cut, /*isLarge=*/nullptr);
+    return kernel->moveBefore(branch.elseYield());
+  }
+  emitTiles(b, layout, reductions, *cut, isLarge);
+  kernel.erase();
+}
+
+struct TileKernelsPass : rf::impl::TileKernelsBase<TileKernelsPass> {
+  using TileKernelsBase::TileKernelsBase;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    llvm::MapVector<Block *, SmallVector<linalg::GenericOp>> blocks;
+    WalkResult found = function.walk([&](linalg::GenericOp kernel) -> WalkResult {
+      if (!kernel->getParentOfType<scf::ParallelOp>())
+        blocks[kernel->getBlock()].push_back(kernel);
+      return verifyKernel(kernel);
+    });
+    if (found.wasInterrupted())
+      return signalPassFailure();
+
+    Roots roots(function);
+    for (const auto &[block, kernels] : blocks) {
+      std::vector<KernelLayout> layouts(kernels.begin(), kernels.end());
+      for (ArrayRef<KernelLayout> rest = layouts; !rest.empty();) {
+        size_t fused = fuseRows(rest, roots, minimumWork);
+        if (!fused)
+          tileAlone(rest.front(), minimumWork);
+        rest = rest.drop_front(std::max<size_t>(fused, 1));
+      }
+    }
+    eraseUnusedOps(function);
+  }
+};
+
+} // namespace
