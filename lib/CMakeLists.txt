@@ -27,6 +27,9 @@ configure_refluent_target(_native)
 set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
   INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_options(_native PRIVATE -fuse-ld=lld "LINKER:--no-as-needed")
+# See Support/TraitIds.cpp.
+target_link_options(_native PRIVATE
+  "LINKER:--wrap=_ZN4mlir6detail22FallbackTypeIDResolver22registerImplicitTypeIDEN4llvm9StringRefE")
 target_link_libraries(_native PRIVATE refluent_runtime refluent_compiler Python::NumPy
   OpenMP::OpenMP_CXX "${OPENBLAS_LIBRARY}" "${SLEEF_LIBRARY}"
   "${MLIR_BINDINGS_LIBRARY}" ${MLIR_ARCHIVES} "${LLVM_LIBRARY}")
