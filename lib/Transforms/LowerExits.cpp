@@ -32,10 +32,11 @@ class ExitLowering {
 public:
   explicit ExitLowering(func::FuncOp function) : b(function.getLoc(), function.getContext()) {
     function.walk([&](Operation *op) {
-      Operation *target = TypeSwitch<Operation *, Operation *>(op)
-                              .Case<BreakOp, ContinueOp>([](auto op) { return op.getDestination(); })
-                              .Case([](YieldOp op) { return op->getParentOp(); })
-                              .Default(static_cast<Operation *>(nullptr));
+      Operation *target =
+          TypeSwitch<Operation *, Operation *>(op)
+              .Case<BreakOp, ContinueOp>([](auto op) { return op.getDestination(); })
+              .Case([](YieldOp op) { return op->getParentOp(); })
+              .Default(static_cast<Operation *>(nullptr));
       if (target)
         op->setAttr(destinationName, b.getI32IntegerAttr(idOf(target)));
     });
@@ -86,7 +87,9 @@ private:
     return llvm::map_to_vector(types, [&](Type type) -> Value { return b.create<UndefOp>(type); });
   }
 
-  Value constant(Destination destination) { return b.create<arith::ConstantIntOp>(destination, 32); }
+  Value constant(Destination destination) {
+    return b.create<arith::ConstantIntOp>(destination, 32);
+  }
 
   Value took(const Outcome &outcome, Destination destination) {
     if (!outcome.code)

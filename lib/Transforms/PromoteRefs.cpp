@@ -72,10 +72,11 @@ private:
   /// A ref is pinned if it must stay a ref: it may be written, or something can see its identity.
   void findPinned() {
     DenseMap<Value, Carry *> carryOf;
-    DenseSet<OpOperand *> carried;
+    DenseMap<OpOperand *, Carry *> carried;
     SmallVector<Value> pending;
     for (Carry &carry : carries) {
-      carried.insert(carry.sources.begin(), carry.sources.end());
+      for (OpOperand *source : carry.sources)
+        carried[source] = &carry;
       for (Value target : carry.targets)
         carryOf[target] = &carry;
       if (!isConstant(carry.targets[0]))
@@ -97,6 +98,10 @@ private:
         pending.append(carry->targets);
         for (OpOperand *source : carry->sources)
           pending.push_back(source->get());
+        // A carried ref may be undefined, and to pass it on as a tensor would be to read it.
+        for (OpOperand &use : ref.getUses())
+          if (Carry *next = carried.lookup(&use))
+            pending.append(next->targets);
       }
     }
   }

@@ -11,7 +11,9 @@ using namespace mlir::rf;
 
 namespace {
 
-bool isUndefined(Value value) { return isa_and_nonnull<UndefOp, ub::PoisonOp>(value.getDefiningOp()); }
+bool isUndefined(Value value) {
+  return isa_and_nonnull<UndefOp, ub::PoisonOp>(value.getDefiningOp());
+}
 
 /// Replaces each carried value that can only be one value from outside the op by that value.
 void forwardInvariants(func::FuncOp function) {
@@ -19,14 +21,30 @@ void forwardInvariants(func::FuncOp function) {
   DominanceInfo dominance(function);
   auto isAvailable = [&](Value value, Value target) {
     Operation *owner = target.getDefiningOp();
-    return dominance.properlyDominates(value, owner ? owner : target.getParentBlock()->getParentOp());
+    return dominance.properlyDominates(value,
+                                       owner ? owner : target.getParentBlock()->getParentOp());
   };
 
   // A target maps to null while nothing is known to reach it, and to itself once it may vary.
   DenseMap<Value, Value> equal;
-  for (Carry &carry : carries)
+  DenseMap<OpOperand *, Carry *> carryFrom;
+  for (Carry &carry : carries) {
     for (Value target : carry.targets)
       equal[target] = nullptr;
+    for (OpOperand *source : carry.sources)
+      carryFrom[source] = &carry;
+  }
+  // What copies a target that turns out to vary may still equal that target, so it starts afresh.
+  auto forgetCopiesOf = [&](Value varying) {
+    for (SmallVector<Value> pending{varying}; !pending.empty();)
+      for (OpOperand &use : pending.pop_back_val().getUses())
+        if (Carry *carry = carryFrom.lookup(&use))
+          for (Value target : carry->targets)
+            if (Value &known = equal[target]; known && known != target) {
+              known = nullptr;
+              pending.push_back(target);
+            }
+  };
   auto resolve = [&](Value value) {
     auto found = equal.find(value);
     return found != equal.end() ? found->second : isUndefined(value) ? Value() : value;
@@ -49,6 +67,8 @@ void forwardInvariants(func::FuncOp function) {
         Value now = varies ? target : only;
         changed |= std::exchange(equal[target], now) != now;
       }
+      if (varies)
+        llvm::for_each(carry.targets, forgetCopiesOf);
     }
   }
   for (auto [target, value] : equal)

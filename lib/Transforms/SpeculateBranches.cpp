@@ -60,7 +60,8 @@ void speculate(scf::IfOp branch) {
   ImplicitLocOpBuilder b(branch.getLoc(), branch);
   for (auto [result, onTrue, onFalse] : llvm::zip(
            branch.getResults(), branch.thenYield().getOperands(), branch.elseYield().getOperands()))
-    result.replaceAllUsesWith(b.createOrFold<arith::SelectOp>(branch.getCondition(), onTrue, onFalse));
+    result.replaceAllUsesWith(
+        b.createOrFold<arith::SelectOp>(branch.getCondition(), onTrue, onFalse));
   branch.erase();
 }
 
