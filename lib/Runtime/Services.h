@@ -27,7 +27,8 @@ enum class Service : int32_t {
   ListGet,
 };
 
-enum Status : int32_t { Running = 0, Exited, OutOfMemory, HostFailed };
+/// `BadRequest` means that the code asked for a list, an item or a routine that does not exist.
+enum Status : int32_t { Running = 0, Exited, OutOfMemory, HostFailed, BadRequest };
 
 class Call;
 
@@ -40,6 +41,8 @@ extern "C" {
 /// `resultWords` says how many words of results the caller has room for.
 refluent::Status refluent_service(refluent::Call *call, refluent::Service service, int64_t *words,
                                   int64_t wordCount, int64_t resultWords);
+/// `Service::Exit` under a name of its own, so that LLVM can be told that it is seldom called.
+refluent::Status refluent_fail(refluent::Call *call, int64_t *words, int64_t wordCount);
 refluent::Status refluent_routine(const char *name, int64_t *words, int64_t wordCount);
 /// Null if there is not enough memory. Whatever is left is freed when the call ends.
 void *refluent_allocate(refluent::Call *call, uint64_t bytes);

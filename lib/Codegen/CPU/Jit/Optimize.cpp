@@ -1,0 +1,46 @@
+#include "Codegen/CPU/Jit/Optimize.h"
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+static constexpr StringLiteral pipeline =
+    // Parallel loops often have identical tasks.
+    "mergefunc,"
+    "function("
+    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    // A branch on a carried exit code becomes the jump that it stands for.
+    "jump-threading,correlated-propagation,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),"
+    "loop(indvars,loop-deletion,loop-unroll-full),"
+    // Unrolling gives the small arrays on the stack constant indices.
+    "sroa,gvn,instcombine<no-verify-fixpoint>,dse,adce,"
+    "loop-mssa(licm),simplifycfg"
+    ")";
+
+void refluent::optimize(Module &module, TargetMachine &machine) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+
+  // LLVM must not replace one math function by another, which may round differently.
+  TargetLibraryInfoImpl library(machine.getTargetTriple());
+  library.disableAllFunctions();
+  functions.registerPass([&] { return TargetLibraryAnalysis(library); });
+
+  PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  ModulePassManager passes;
+  if (Error error = builder.parsePassPipeline(passes, pipeline))
+    throw std::runtime_error(toString(std::move(error)));
+  passes.run(module, modules);
+}

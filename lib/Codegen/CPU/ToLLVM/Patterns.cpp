@@ -1,0 +1,132 @@
+#include "Codegen/CPU/ToLLVM/Steps.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
+
+using namespace mlir;
+using namespace mlir::rf;
+
+namespace {
+
+/// A value that is carried but never needed may still reach a branch or the runtime, where LLVM's
+/// poison would be undefined behaviour.
+struct PoisonToZero : ConvertOpToLLVMPattern<ub::PoisonOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(ub::PoisonOp op, OpAdaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Type type = getTypeConverter()->convertType(op.getType());
+    if (!type)
+      return failure();
+    rewriter.replaceOpWithNewOp<LLVM::ZeroOp>(op, type);
+    return success();
+  }
+};
+
+/// LLVM's own maximum and minimum also order zeros by sign, which NumPy's do not, and which takes
+/// twice the instructions on x86.
+template <typename Op, arith::CmpFPredicate Prefers>
+LogicalResult expandExtremum(Op op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value lhs = op.getLhs(), rhs = op.getRhs();
+  Value best = b.create<arith::SelectOp>(b.create<arith::CmpFOp>(Prefers, lhs, rhs), lhs, rhs);
+  Value isNan = b.create<arith::CmpFOp>(arith::CmpFPredicate::UNO, lhs, lhs);
+  rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isNan, lhs, best);
+  return success();
+}
+
+/// Memrefs that differ only in element type have the same descriptor, so every chain of casts
+/// should come back to a type that it has passed.
+LogicalResult removeCasts(ModuleOp module) {
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  auto inputOf = [](Value value) {
+    auto op = value.getDefiningOp<UnrealizedConversionCastOp>();
+    return op && op->getNumOperands() == 1 ? op->getOperand(0) : Value();
+  };
+  for (Operation *op : casts)
+    for (Value result : op->getResults()) {
+      Value earliest = result;
+      for (Value source = inputOf(result); source; source = inputOf(source))
+        if (source.getType() == result.getType())
+          earliest = source;
+      if (earliest != result)
+        result.replaceAllUsesWith(earliest);
+    }
+  for (Operation *op : casts)
+    if (!llvm::all_of(op->getUsers(), llvm::IsaPred<UnrealizedConversionCastOp>))
+      return op->emitError("this cast has no equivalent in LLVM");
+  for (Operation *op : casts) {
+    op->dropAllUses();
+    op->erase();
+  }
+  return success();
+}
+
+/// LLVM leaves the other seven bits of a stored `i1` unspecified, and NumPy reads them.
+void storeBooleansAsBytes(ModuleOp module) {
+  module.walk([](Operation *op) {
+    ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
+    if (auto store = dyn_cast<LLVM::StoreOp>(op);
+        store && store.getValue().getType().isInteger(1)) {
+      b.setInsertionPoint(op);
+      store.getValueMutable().assign(b.create<LLVM::ZExtOp>(b.getI8Type(), store.getValue()));
+    } else if (auto load = dyn_cast<LLVM::LoadOp>(op); load && load.getType().isInteger(1)) {
+      b.setInsertionPoint(op);
+      Value byte = b.create<LLVM::LoadOp>(b.getI8Type(), load.getAddr());
+      Value zero = b.create<LLVM::ZeroOp>(b.getI8Type());
+      load.replaceAllUsesWith(b.create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ne, byte, zero).getRes());
+      load.erase();
+    }
+  });
+}
+
+} // namespace
+
+LogicalResult rf::convertStructuredControlFlow(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  ConversionTarget target(*module.getContext());
+  target.addIllegalDialect<scf::SCFDialect>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+LogicalResult rf::convertRemainingOps(ModuleOp module, LLVMTypeConverter &types) {
+  constexpr int overUpstream = 2;
+  RewritePatternSet patterns(module.getContext());
+  patterns.add<PoisonToZero>(types);
+  patterns.add(expandExtremum<arith::MaximumFOp, arith::CmpFPredicate::OGT>, overUpstream);
+  patterns.add(expandExtremum<arith::MinimumFOp, arith::CmpFPredicate::OLT>, overUpstream);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateComplexToLLVMConversionPatterns(types, patterns);
+  vector::populateVectorBroadcastLoweringPatterns(patterns);
+  vector::populateVectorMaskOpLoweringPatterns(patterns);
+  vector::populateVectorMaskMaterializationPatterns(patterns, /*force32BitVectorIndices=*/false);
+  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  populateFuncToLLVMConversionPatterns(types, patterns);
+
+  LLVMConversionTarget target(*module.getContext());
+  target.addLegalOp<ModuleOp>();
+  if (failed(applyFullConversion(module, target, std::move(patterns))) ||
+      failed(removeCasts(module)))
+    return failure();
+  storeBooleansAsBytes(module);
+  return success();
+}

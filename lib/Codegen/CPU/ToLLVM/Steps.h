@@ -1,0 +1,35 @@
+// The steps of `rf-convert-to-llvm`, in the order in which they run.
+
+#ifndef REFLUENT_CODEGEN_CPU_TOLLVM_STEPS_H
+#define REFLUENT_CODEGEN_CPU_TOLLVM_STEPS_H
+
+#include "Codegen/CPU/ToLLVM/Frame.h"
+
+#include <deque>
+
+namespace mlir::rf {
+
+/// Gives a public function the signature of a `refluent::Entry`, and makes its returns exits.
+LogicalResult makeEntry(Frame &frame);
+
+/// Replaces each outermost `scf.parallel` by a call of a new task, whose frame joins `frames`.
+LogicalResult outlineParallelLoops(Frame &frame, std::deque<Frame> &frames);
+
+/// Lowers the calls of services and routines.
+LogicalResult lowerRuntimeCalls(Frame &frame);
+
+/// Takes heap buffers from the runtime, and moves stack buffers to the start of the function.
+LogicalResult lowerAllocations(Frame &frame);
+
+LogicalResult convertStructuredControlFlow(ModuleOp module);
+
+/// Converts all that is left, mostly with upstream's patterns.
+LogicalResult convertRemainingOps(ModuleOp module, LLVMTypeConverter &types);
+
+/// Replaces memref descriptors and complex numbers by the fields that are read from them, also
+/// through branches and selects. They would otherwise be most of what LLVM has to read.
+void splitAggregates(LLVM::LLVMFuncOp function);
+
+} // namespace mlir::rf
+
+#endif // REFLUENT_CODEGEN_CPU_TOLLVM_STEPS_H

@@ -1,0 +1,209 @@
+#include "Runtime/Call.h"
+
+#include <algorithm>
+#include <ctime>
+
+namespace refluent {
+
+static constexpr int64_t pollIntervalMilliseconds = 50;
+
+Call::~Call() {
+  while (Block *block = newestLoose) {
+    newestLoose = block->older;
+    releaseBlock(block);
+  }
+  for (void *base : held)
+    releaseBlock(Block::of(base));
+}
+
+/// Removes the leading operand, which is a 64-bit scalar.
+static int64_t takeInteger(Words &words) {
+  int64_t value = words[1];
+  words = words.subspan(operandWords(0));
+  return value;
+}
+
+static Status giveInteger(int64_t *results, int64_t value) {
+  results[0] = operandHeader(Element::I64, 0, false);
+  results[1] = value;
+  return Running;
+}
+
+Status Call::serve(Service service, Words words, int64_t resultWords) {
+  int64_t *results = words.data();
+  switch (service) {
+  case Service::Exit: {
+    int64_t site = takeInteger(words);
+    return host.onExit(*this, site, words) ? Exited : HostFailed;
+  }
+  case Service::Host: {
+    int64_t site = takeInteger(words);
+    return host.onHost(*this, site, words) ? Running : HostFailed;
+  }
+  case Service::Poll:
+    return poll();
+  case Service::Mark:
+    return giveInteger(results, allocations);
+  case Service::Sweep: {
+    int64_t mark = takeInteger(words);
+    sweep(mark, words);
+    return Running;
+  }
+  case Service::ListNew:
+    lists.emplace_back();
+    return giveInteger(results, lists.size());
+  case Service::ListSet: {
+    int64_t list = takeInteger(words), index = takeInteger(words);
+    return setItem(list, index, words);
+  }
+  case Service::ListGet: {
+    int64_t list = takeInteger(words), index = takeInteger(words);
+    std::optional<Words> fields = item(list, index);
+    if (!fields || std::ssize(*fields) < resultWords)
+      return BadRequest;
+    std::copy_n(fields->data(), resultWords, results);
+    return Running;
+  }
+  }
+  return BadRequest;
+}
+
+static int64_t coarseMilliseconds() {
+  timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
+  clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+Status Call::poll() {
+  if (coarseMilliseconds() < nextPollMilliseconds)
+    return Running;
+  // The first poll only starts the clock, so that a short call never disturbs the host.
+  bool mayContinue = nextPollMilliseconds == 0 || host.onPoll();
+  nextPollMilliseconds = coarseMilliseconds() + pollIntervalMilliseconds;
+  return mayContinue ? Running : HostFailed;
+}
+
+void *Call::allocate(uint64_t bytes) {
+  Block *block = acquireBlock(bytes);
+  if (!block)
+    return nullptr;
+  std::lock_guard lock(allocationMutex);
+  block->serial = allocations++;
+  link(block);
+  return block->data();
+}
+
+void Call::free(void *memory) {
+  // A view that was fetched from a list may still be in use after its item has been replaced.
+  if (!memory || Block::of(memory)->wasEverHeld)
+    return;
+  {
+    std::lock_guard lock(allocationMutex);
+    unlink(Block::of(memory));
+  }
+  releaseBlock(Block::of(memory));
+}
+
+void Call::sweep(int64_t mark, Words kept) {
+  for (Block *block = newestLoose, *older; block && block->serial >= mark; block = older) {
+    older = block->older;
+    bool isKept = false;
+    forEachOperand(kept, [&](Operand array) { isKept |= array.base == block->data(); });
+    if (!isKept) {
+      unlink(block);
+      releaseBlock(block);
+    }
+  }
+}
+
+Block *Call::disown(void *base) {
+  if (held.erase(base))
+    return Block::of(base);
+  Block *block = findLoose(base);
+  if (block)
+    unlink(block);
+  return block;
+}
+
+/// Handles start at 1, so that an undefined one, which is 0, names no list.
+Call::List *Call::findList(int64_t handle) {
+  return handle >= 1 && handle <= std::ssize(lists) ? &lists[handle - 1] : nullptr;
+}
+
+std::optional<Words> Call::item(int64_t handle, int64_t index) {
+  List *list = findList(handle);
+  if (!list || index < 0 || index >= std::ssize(list->items))
+    return std::nullopt;
+  return Words(list->words).subspan(list->items[index].start, list->items[index].length);
+}
+
+Status Call::setItem(int64_t handle, int64_t index, Words fields) {
+  List *list = findList(handle);
+  if (!list || index < 0 || index > std::ssize(list->items))
+    return BadRequest;
+  if (index == std::ssize(list->items))
+    list->items.push_back({0, 0});
+  forEachOperand(fields, [&](Operand field) { hold(field.base); });
+  forEachOperand(*item(handle, index), [&](Operand field) { letGo(field.base); });
+  List::Item &place = list->items[index];
+  if (fields.size() > place.length) {
+    place.start = list->words.size();
+    list->words.resize(place.start + fields.size());
+  }
+  place.length = fields.size();
+  std::ranges::copy(fields, list->words.begin() + place.start);
+  return Running;
+}
+
+void Call::hold(void *base) {
+  if (!base)
+    return;
+  if (!held.contains(base)) {
+    Block *block = findLoose(base);
+    if (!block)
+      return;
+    held.insert(base);
+    unlink(block);
+    block->wasEverHeld = true;
+  }
+  ++Block::of(base)->holders;
+}
+
+void Call::letGo(void *base) {
+  if (base && held.contains(base) && --Block::of(base)->holders == 0) {
+    held.erase(base);
+    link(Block::of(base));
+  }
+}
+
+/// A base may also be that of an argument, a constant or a buffer on the stack.
+Block *Call::findLoose(void *base) {
+  Block *block = newestLoose;
+  while (block && block->data() != base)
+    block = block->older;
+  return block;
+}
+
+void Call::link(Block *block) {
+  block->newer = nullptr;
+  block->older = newestLoose;
+  while (block->older && block->older->serial > block->serial) {
+    block->newer = block->older;
+    block->older = block->older->older;
+  }
+  (block->newer ? block->newer->older : newestLoose) = block;
+  if (block->older)
+    block->older->newer = block;
+}
+
+void Call::unlink(Block *block) {
+  (block->newer ? block->newer->older : newestLoose) = block->older;
+  if (block->older)
+    block->older->newer = block->newer;
+}
+
+} // namespace refluent

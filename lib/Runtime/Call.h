@@ -1,0 +1,91 @@
+// One run of a compiled function, and all that it owns.
+
+#ifndef REFLUENT_RUNTIME_CALL_H
+#define REFLUENT_RUNTIME_CALL_H
+
+#include "Runtime/Memory.h"
+#include "Runtime/Operand.h"
+#include "Runtime/Services.h"
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+namespace refluent {
+
+/// A run of whole operands.
+using Words = std::span<int64_t>;
+
+template <typename Visit>
+void forEachOperand(Words words, Visit visit) {
+  for (int64_t *next = words.data(), *end = next + words.size(); next < end;)
+    visit(readOperand(next));
+}
+
+/// Whoever made the call. Its methods run on the calling thread while the compiled code waits, so
+/// a payload is valid even if it points into that code's stack. They return whether they succeeded.
+class Host {
+public:
+  virtual bool onExit(Call &call, int64_t site, Words payload) = 0;
+  virtual bool onHost(Call &call, int64_t site, Words payload) = 0;
+  virtual bool onPoll() = 0;
+
+protected:
+  ~Host() = default;
+};
+
+/// The tasks of a parallel loop may allocate and free. All else is for the calling thread.
+class Call {
+public:
+  explicit Call(Host &host) : host(host) {}
+  Call(const Call &) = delete;
+  ~Call();
+
+  /// May throw `std::bad_alloc`.
+  Status serve(Service service, Words words, int64_t resultWords);
+
+  void *allocate(uint64_t bytes);
+  void free(void *memory);
+
+  /// Hands over the block whose data starts at `base`, or null if the call has no such block.
+  Block *disown(void *base);
+
+  /// The fields of an item, which stay valid until the list next changes.
+  std::optional<Words> item(int64_t list, int64_t index);
+
+private:
+  struct List {
+    struct Item {
+      size_t start, length;
+    };
+    std::vector<Item> items;
+    std::vector<int64_t> words;
+  };
+
+  Status poll();
+  void sweep(int64_t mark, Words kept);
+  List *findList(int64_t handle);
+  Status setItem(int64_t list, int64_t index, Words fields);
+
+  Block *findLoose(void *base);
+  void link(Block *block);
+  void unlink(Block *block);
+  void hold(void *base);
+  void letGo(void *base);
+
+  Host &host;
+  std::mutex allocationMutex;
+  int64_t allocations = 0;
+  /// The blocks that no list holds are loose. They form a chain in order of allocation.
+  Block *newestLoose = nullptr;
+  /// The data of the others. They are kept apart so that sweeps need not pass over them.
+  std::unordered_set<void *> held;
+  std::vector<List> lists;
+  int64_t nextPollMilliseconds = 0;
+};
+
+} // namespace refluent
+
+#endif // REFLUENT_RUNTIME_CALL_H

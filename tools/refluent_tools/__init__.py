@@ -1,0 +1,1 @@
+"""Refluent's command-line tools."""

@@ -1,0 +1,9 @@
+"""`refluent-opt`: MLIR's `mlir-opt`, with the `rf` dialect and all of Refluent's passes."""
+
+import sys
+
+from refluent import _native
+
+
+def main() -> int:
+    return _native.opt_main(sys.argv[1:])
