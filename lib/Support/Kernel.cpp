@@ -69,8 +69,8 @@ static Strided stridedFromType(ImplicitLocOpBuilder &b, Value memref) {
     return view;
   }
   auto [strides, offset] = getStridesAndOffset(type);
-  view.offset = ShapedType::isDynamic(offset) ? OpFoldResult(metadata().getOffset())
-                                              : b.getIndexAttr(offset);
+  view.offset =
+      ShapedType::isDynamic(offset) ? OpFoldResult(metadata().getOffset()) : b.getIndexAttr(offset);
   for (auto [i, stride] : llvm::enumerate(strides))
     view.strides[i] = ShapedType::isDynamic(stride) ? OpFoldResult(metadata().getStrides()[i])
                                                     : b.getIndexAttr(stride);
@@ -205,9 +205,9 @@ rf::buildKernel(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> extents,
     operands.insert(operands.begin() + inputs.size(), *span);
   auto memrefs = llvm::map_to_vector(operands, [](Access access) { return access.memref; });
   auto maps = llvm::map_to_vector(operands, [](Access access) { return access.map; });
-  auto kernel = b.create<linalg::GenericOp>(ValueRange(memrefs).drop_back(outputs.size()),
-                                            ValueRange(memrefs).take_back(outputs.size()), maps,
-                                            iterators);
+  auto kernel =
+      b.create<linalg::GenericOp>(ValueRange(memrefs).drop_back(outputs.size()),
+                                  ValueRange(memrefs).take_back(outputs.size()), maps, iterators);
 
   // The body is built once the kernel is in place, so that it can find the module.
   Block &block = kernel.getRegion().emplaceBlock();

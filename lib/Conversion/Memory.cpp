@@ -1,0 +1,124 @@
+#include "Conversion/FunctionLowering.h"
+#include "Support/RuntimeCalls.h"
+
+using namespace mlir;
+using namespace mlir::rf;
+
+/// Whether the ref may change while the value that `op` read, or a view of it, is in use.
+bool FunctionLowering::needsSnapshot(ReadOp op) const {
+  Value ref = op.getSource();
+  if (hazards.writeCount(ref) == 0)
+    return false;
+  SmallVector<Value> pending{op};
+  while (!pending.empty()) {
+    Value value = pending.pop_back_val();
+    for (Operation *user : value.getUsers()) {
+      if (isa<DimOp>(user))
+        continue;
+      if (user->hasTrait<View>()) {
+        pending.push_back(user->getResult(0));
+        continue;
+      }
+      bool isCarried =
+          isa<arith::SelectOp>(user) || isa_and_nonnull<scf::SCFDialect>(user->getDialect());
+      if ((isCarried && !travelsAsScalars(value.getType())) ||
+          hazards.isWrittenBetween(ref, op, user) ||
+          llvm::any_of(writtenBy(user),
+                       [&](Value target) { return hazards.mayAlias(ref, target); }))
+        return true;
+    }
+  }
+  return false;
+}
+
+void FunctionLowering::lower(ReadOp op) {
+  Array source = array(op.getSource());
+  if (op.getType().hasStaticShape() && source.hasOneElement())
+    return define(op, Array::splat(source.loadFirst(b), source.sizes));
+  define(op, needsSnapshot(op) ? temporaryCopy(source) : source);
+}
+
+/// Whether only one op can reach the tensor's elements.
+static bool isUnshared(Value tensor) {
+  auto readers = llvm::count_if(tensor.getUsers(), [](Operation *op) { return !isa<DimOp>(op); });
+  Value source = viewedBy(tensor.getDefiningOp());
+  return readers == 1 && (!source || isUnshared(source));
+}
+
+Array FunctionLowering::takeOrCopy(Value tensor, bool isWritten) {
+  Array value = arrayOrSplat(tensor, {});
+  bool canTake = value.isDense && value.view.base.getParentBlock() == b.getInsertionBlock() &&
+                 (!isWritten || isUnshared(tensor));
+  return canTake && untaken.erase(value.view.base) ? value : value.copy(b);
+}
+
+void FunctionLowering::lower(RefOp op) {
+  define(op, takeOrCopy(op.getValue(), hazards.writeCount(op) > 0));
+}
+
+void FunctionLowering::lower(AllocOp op) {
+  RefType type = op.getType();
+  define(op,
+         Array::allocate(b, type.getElementType(), mixedIndices(type.getShape(), op.getSizes())));
+}
+
+void FunctionLowering::lower(WriteOp op) {
+  Array target = array(op.getTarget());
+  emitCopy(b, arrayOrSplat(op.getValue(), target.sizes), target);
+}
+
+void FunctionLowering::lower(LoadOp op) {
+  define(op, array(op.getSource()).load(b, indices(op.getIndices())));
+}
+
+void FunctionLowering::lower(StoreOp op) {
+  array(op.getTarget()).store(b, scalar(op.getValue()), indices(op.getIndices()));
+}
+
+void FunctionLowering::lower(ScatterOp op) {
+  Array values = array(op.getValue()), target = array(op.getTarget());
+  size_t indexRank = shapeOf(op.getIndices().front().getType()).size();
+  emitLoops(b, ArrayRef(values.sizes).take_front(indexRank), [&](ValueRange outer) {
+    SmallVector<Value> place;
+    for (Value positions : op.getIndices())
+      place.push_back(
+          b.create<arith::IndexCastOp>(b.getIndexType(), array(positions).load(b, outer)));
+    emitLoops(b, ArrayRef(values.sizes).drop_front(indexRank), [&](ValueRange inner) {
+      SmallVector<Value> origin(outer);
+      llvm::append_range(origin, inner);
+      llvm::append_range(place, inner);
+      Value value = values.load(b, origin);
+      if (std::optional<BinaryKind> kind = op.getKind())
+        value = emitBinary(b, *kind, target.load(b, place), value, op.getIsUnsigned());
+      target.store(b, value, place);
+    });
+  });
+}
+
+void FunctionLowering::lower(ListNewOp op) {
+  define(op, callService(b, Service::ListNew, {}, b.getI64Type()).getResult(0));
+}
+
+void FunctionLowering::lower(ListSetOp op) {
+  callService(b, Service::ListSet, runtimeOperands(op->getOperands()));
+}
+
+static Type storedType(Type type) {
+  auto ref = dyn_cast<RefType>(type);
+  if (!ref)
+    return isa<ListType>(type) ? IntegerType::get(type.getContext(), 64) : type;
+  SmallVector<int64_t> strides(ref.getShape().size(), ShapedType::kDynamic);
+  return MemRefType::get(ref.getShape(), ref.getElementType(),
+                         StridedLayoutAttr::get(type.getContext(), ShapedType::kDynamic, strides));
+}
+
+void FunctionLowering::lower(ListGetOp op) {
+  func::CallOp call = callService(b, Service::ListGet, runtimeOperands(op->getOperands()),
+                                  llvm::map_to_vector(op.getResultTypes(), storedType));
+  for (auto [field, result] : llvm::zip(op.getFields(), call.getResults())) {
+    if (isa<RefType>(field.getType()))
+      define(field, Array::ofView(b, Strided::of(b, result)));
+    else
+      define(field, result);
+  }
+}
