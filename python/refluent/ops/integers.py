@@ -9,8 +9,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from refluent.ops import affine
 from refluent.ops.builder import builder
-from refluent.ops.graph import I1, I64
+from refluent.ops.graph import I1, I64, Var
 from refluent.ops.kinds import BINARY, COMPARISONS
 from refluent.ops.operands import index_vars, var_of
 from refluent.ops.values import BOOL, INT, INT_RANGE, Origin, Scalar
@@ -87,7 +88,13 @@ def wrapping(kind: str, a: Any, b: Any) -> Any:
             return x
         if kind in ("min", "max") and compare("le" if kind == "min" else "ge", x, y, emit=False):
             return x
-    var = builder().pure("rf.binary", index_vars((a, b)), I64, kind=BINARY[kind].case)
+
+    def emit() -> Var:
+        return builder().pure("rf.binary", index_vars((a, b)), I64, kind=BINARY[kind].case)
+
+    var = affine.simplify(kind, a, b, emit)
+    if isinstance(var, int):
+        return var
     bounds = (low, high) if fits((low, high)) else None
     return Scalar(var, INT, True, bounds, origin_of(_EXACT[kind], a, b))
 
