@@ -8,7 +8,7 @@ from typing import Any
 
 from refluent.ops import layout, views
 from refluent.ops.arrays import combiner
-from refluent.ops.builder import Throw, builder
+from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.graph import DType, Var
 from refluent.ops.operands import (
     dynamic_sizes,
@@ -58,6 +58,12 @@ def load(x: Array, indices: Sequence[Any]) -> Scalar:
 def require_writeable(x: Array, role: str = "assignment destination") -> None:
     if not x.writeable:
         raise Throw(ValueError(f"{role} is read-only"))
+    strides = zip(x.shape, x.layout.strides, strict=True)
+    if any(stride == 0 and isinstance(size, int) and size > 1 for size, stride in strides):
+        raise Unsupported(
+            "this writes to an array whose elements share their memory",
+            "Call `.copy()` on the broadcast array first.",
+        )
 
 
 def _modify(name: str, value: Var, target: Array, indices: Sequence[Var], **attributes: Any) -> None:

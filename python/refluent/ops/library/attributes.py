@@ -12,13 +12,12 @@ from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.integers import compare, wrapping
 from refluent.ops.library.conversion import (
     is_constant,
-    natively,
     normalize_axes,
     operand,
     result_type,
 )
 from refluent.ops.library.positions import modulo, position, quotient
-from refluent.ops.library.python_numbers import as_index, to_python
+from refluent.ops.library.python_numbers import as_index, natively, to_python
 from refluent.ops.registry import attribute, implements, method
 from refluent.ops.sizes import element_count
 from refluent.ops.values import Array, Numeric, Shape, Size, dtype_of, is_number, shape_of
@@ -32,7 +31,7 @@ implements(np.result_type)(result_type)
 @implements(np.shape)
 @attribute("shape")
 def shape(a: Any) -> Shape:
-    return natively(np.shape, a) if is_constant(a) else shape_of(operand(a))  # type: ignore[no-any-return]
+    return natively(np.shape, a) if is_constant(a) else shape_of(operand(a))
 
 
 @implements(np.ndim)

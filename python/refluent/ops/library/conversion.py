@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from refluent.ops import arrays, elementwise, integers, memory, views
 from refluent.ops.builder import Message, Throw, Unsupported, builder
 from refluent.ops.graph import DType
-from refluent.ops.library.python_numbers import as_index
+from refluent.ops.library.python_numbers import as_index, natively
 from refluent.ops.sizes import format_shape, same_size
 from refluent.ops.values import (
     FLOAT,
@@ -27,15 +27,6 @@ from refluent.ops.values import (
 
 SEQUENCES = (list, tuple, range)
 _LONGEST_CONSTANT_RANGE = 64
-
-
-def natively(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Calls NumPy on constants. What it raises, the user's program raises."""
-    try:
-        with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-        raise Throw(error) from None
 
 
 def is_constant(x: Any) -> bool:
@@ -57,10 +48,9 @@ def asarray(x: Any, dtype: Any = None) -> Array:
         return x if wanted is None else converted(x, wanted)
     if isinstance(x, Scalar):
         return memory.copy(convert_number(x, wanted or x.dtype))
-    if isinstance(x, range) and len(x) > _LONGEST_CONSTANT_RANGE and wanted in (None, INT, FLOAT):
-        if integers.fits((min(x[0], x[-1], x.step), max(x[0], x[-1], x.step))):
-            steps = elementwise.binary("mul", arrays.iota(len(x)), x.step)
-            return asarray(elementwise.binary("add", steps, x.start), wanted)
+    if isinstance(x, range) and _is_worth_computing(x) and (wanted is None or wanted == INT):
+        steps = elementwise.binary("mul", arrays.iota(len(x)), x.step)
+        return asarray(elementwise.binary("add", steps, x.start))
     if is_constant(x):
         constant = natively(np.asarray, x, wanted)
         supported(constant.dtype)
@@ -68,6 +58,11 @@ def asarray(x: Any, dtype: Any = None) -> Array:
     if isinstance(x, list | tuple):
         return _from_nested(x, wanted or np.result_type(*_leaf_dtypes(x)))
     raise Unsupported(f"a value of type `{type(x).__name__}` cannot be made into an array")
+
+
+def _is_worth_computing(x: range) -> bool:
+    numbers = (x.start, x.stop, x.step)
+    return integers.fits((min(numbers), max(numbers))) and len(x) > _LONGEST_CONSTANT_RANGE
 
 
 def converted(x: Array, dtype: DType) -> Array:

@@ -16,12 +16,12 @@ from refluent.ops.library.conversion import (
     fitted,
     known_flag,
     known_integer,
-    natively,
     operand,
     result_type,
 )
 from refluent.ops.library.indexing import as_element
 from refluent.ops.library.orders import axis_order, is_contiguous, order_letter
+from refluent.ops.library.python_numbers import natively
 from refluent.ops.library.subscripts import with_new_axes
 from refluent.ops.registry import implements, method
 from refluent.ops.values import (

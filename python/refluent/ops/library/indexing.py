@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from refluent.ops.library.conversion import (
 from refluent.ops.library.positions import is_integer, positions
 from refluent.ops.library.subscripts import Selection, element_positions, select
 from refluent.ops.registry import implements, method
-from refluent.ops.sizes import element_count, format_shape, same_size
+from refluent.ops.sizes import element_count, format_shape, same_shape, same_size
 from refluent.ops.values import Array, Scalar, Shape, is_number, is_python_number, shape_of
 
 
@@ -75,10 +75,10 @@ def setitem(x: Any, subscript: Any, value: Any) -> None:
     if is_flat and len(shape_of(source)) > 1:
         message = "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input"
         raise Throw(TypeError(f"{message}, input has {source.ndim} dimensions"))
-    if is_one_mask and not shape_of(source):
-        view = selection.view
-        mask = views.assume_shape(asarray(first.values), tuple(view.shape[a] for a in first.axes))
-        where = views.broadcast(mask, view.shape, first.axes)
+    view = selection.view
+    covered = tuple(view.shape[axis] for axis in first.axes)
+    if is_one_mask and not shape_of(source) and same_shape(first.values.shape, covered):
+        where = views.broadcast(asarray(first.values), view.shape, first.axes)
         return memory.write(view, elementwise.select(where, source, view))
     return _scatter(selection, source, is_flat=is_flat)
 
@@ -117,27 +117,32 @@ def _common_shape(shapes: Sequence[Shape]) -> Shape:
     return tuple(result)
 
 
-def _coordinates(selection: Selection) -> tuple[Array, list[Array]]:
-    """The view with its indexed axes in front, and checked indices of one shape for those."""
-    view = selection.view
-    found = {
-        axis: values
-        for index in selection.index_arrays
-        for axis, values in zip(
-            index.axes,
-            np.nonzero(index.values) if index.is_mask else [index.values],
-            strict=True,
-        )
-    }
+class _Coordinates(NamedTuple):
+    # The view, with its indexed axes in front.
+    array: Array
+    # The unchecked indices for each axis of the selection's view, and their common shape.
+    indices: dict[int, Any]
+    shape: Shape
+
+
+def _coordinates(selection: Selection) -> _Coordinates:
+    found: dict[int, Any] = {}
+    for index in selection.index_arrays:
+        lines = np.nonzero(index.values) if index.is_mask else [index.values]
+        found.update(zip(index.axes, lines, strict=True))
+    others = [axis for axis in range(selection.view.ndim) if axis not in found]
     shape = _common_shape([values.shape for values in found.values()])
-    is_empty = compare("eq", element_count(shape), 0)
+    return _Coordinates(views.transpose(selection.view, [*found, *others]), found, shape)
+
+
+def _checked_indices(selection: Selection, coordinates: _Coordinates) -> list[Array]:
+    found = dict(coordinates.indices)
+    is_empty = compare("eq", element_count(coordinates.shape), 0)
     for index in selection.index_arrays:
         if not index.is_mask:
-            size = view.shape[index.axis]
+            size = selection.view.shape[index.axis]
             found[index.axis] = positions(index.values, size, index.source_axis, unless=is_empty)
-    indices = [views.broadcast(asarray(values), shape) for values in found.values()]
-    others = [axis for axis in range(view.ndim) if axis not in found]
-    return views.transpose(view, [*found, *others]), indices
+    return [views.broadcast(asarray(values), coordinates.shape) for values in found.values()]
 
 
 def _placement(selection: Selection, index_rank: int, rank: int) -> list[int]:
@@ -147,7 +152,8 @@ def _placement(selection: Selection, index_rank: int, rank: int) -> list[int]:
 
 
 def _gather(selection: Selection) -> Array:
-    source, indices = _coordinates(selection)
+    coordinates = _coordinates(selection)
+    source, indices = coordinates.array, _checked_indices(selection, coordinates)
     result = arrays.gather(source, indices)
     rank, used = indices[0].ndim, len(indices)
     # In memory the index axes come first, and the others keep their order.
@@ -174,14 +180,14 @@ def _describe_masked_values(source: Sequence[int], target: Sequence[int]) -> str
 
 
 def _scatter(selection: Selection, value: Any, *, is_flat: bool, kind: str | None = None) -> None:
-    target, indices = _coordinates(selection)
+    coordinates = target, indices, index_shape = _coordinates(selection)
     if shape_of(value):
-        gathered = (*indices[0].shape, *target.shape[len(indices) :])
-        order = _placement(selection, indices[0].ndim, len(gathered))
+        gathered = (*index_shape, *target.shape[len(indices) :])
+        order = _placement(selection, len(index_shape), len(gathered))
         shape = tuple(gathered[axis] for axis in order)
         value = fitted(value, shape, _describe_masked_values if is_flat else _describe_values)
         value = views.transpose(views.broadcast(value, shape), np.argsort(order).tolist())
-    memory.scatter(target, indices, value, kind)
+    memory.scatter(target, _checked_indices(selection, coordinates), value, kind)
 
 
 def combine_at(x: Array, subscript: Any, value: Any, kind: str) -> None:

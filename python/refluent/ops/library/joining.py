@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from refluent.ops import arrays as primitives
-from refluent.ops import layout, memory, views
+from refluent.ops import memory
 from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.integers import compare, logical, minimum, within, wrapping
 from refluent.ops.library.conversion import (
@@ -20,7 +20,6 @@ from refluent.ops.library.conversion import (
     fitted,
     is_constant,
     known_integer,
-    natively,
     normalize_axis,
     result_type,
     shapes_equal,
@@ -28,8 +27,9 @@ from refluent.ops.library.conversion import (
 from refluent.ops.library.copying import require_castable
 from refluent.ops.library.creation import filled
 from refluent.ops.library.indexing import getitem
+from refluent.ops.library.orders import joint_order
 from refluent.ops.library.positions import is_integer, modulo, position, quotient, span
-from refluent.ops.library.python_numbers import as_index
+from refluent.ops.library.python_numbers import as_index, natively
 from refluent.ops.library.reshaping import at_least, flattened, moveaxis
 from refluent.ops.library.subscripts import along, with_new_axes
 from refluent.ops.registry import implements
@@ -56,7 +56,7 @@ def _members(sequence: Any) -> list[Any]:
 
 def joined(parts: Sequence[Array], axis: int) -> Array:
     """A new array of parts that are known to match, in the memory order that they share."""
-    order = layout.common_order(parts[0].ndim, [part.layout.order for part in parts])
+    order = joint_order(parts)
     kept = [part for part in parts if not same_size(part.shape[axis], 0)] or parts[:1]
     return memory.copy(primitives.concat(kept, axis) if len(kept) > 1 else kept[0], order)
 
@@ -265,4 +265,4 @@ _register_split(np.dsplit, axis=2, least_rank=3)
 def unstack(x: Array, /, *, axis: Any = 0) -> tuple[Any, ...]:
     if not x.ndim:
         raise Throw(ValueError("Input array must be at least 1-d."))
-    return tuple(_members(views.alias(moveaxis(x, axis, 0))))
+    return tuple(_members(moveaxis(x, axis, 0)))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.integers import bounds_of
+from refluent.ops.sizes import same_size
 from refluent.ops.values import Array
 
 
@@ -52,3 +54,21 @@ def axis_order(x: Array, letter: str) -> list[int]:
     if letter == "A":
         letter = "F" if not x.layout.is_row_major and is_contiguous(x, "F") else "C"
     return axes if letter == "C" else axes[::-1]
+
+
+def joint_order(parts: Sequence[Array]) -> list[int]:
+    """The axis order of a concatenation: row-major, except where all the parts say otherwise."""
+    orders = {
+        tuple(axis for axis in axis_order(part, "K") if not same_size(part.shape[axis], 1))
+        for part in parts
+    }
+    result: list[int] = []
+    for axis in range(parts[0].ndim):
+        place = len(result)
+        for earlier, other in reversed(list(enumerate(result))):
+            votes = [o.index(axis) < o.index(other) for o in orders if axis in o and other in o]
+            if not all(votes):
+                break
+            place = earlier if votes else place
+        result.insert(place, axis)
+    return result

@@ -45,7 +45,7 @@ def natively(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     try:
         with np.errstate(all="ignore"):
             return function(*args, **kwargs)
-    except (TypeError, ValueError, ArithmeticError) as error:
+    except (TypeError, ValueError, IndexError, ArithmeticError) as error:
         raise Throw(error) from None
 
 

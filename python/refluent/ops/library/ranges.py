@@ -18,7 +18,6 @@ from refluent.ops.library.conversion import (
     convert_number,
     converted,
     known_flag,
-    natively,
     nonnegative,
     normalize_axis,
     operand,
@@ -27,7 +26,7 @@ from refluent.ops.library.conversion import (
 from refluent.ops.library.copying import require_cpu
 from refluent.ops.library.creation import allocatable, filled
 from refluent.ops.library.positions import quotient
-from refluent.ops.library.python_numbers import as_index
+from refluent.ops.library.python_numbers import as_index, natively
 from refluent.ops.library.reshaping import broadcast_arrays, moveaxis, reshape
 from refluent.ops.library.subscripts import with_new_axes
 from refluent.ops.registry import implements
@@ -173,7 +172,7 @@ def linspace(
     result = moveaxis(memory.copy(result), 0, normalize_axis(axis, result.ndim))
     if dtype is not None:
         wanted = supported(dtype)
-        result = converted(np.floor(result) if wanted.kind in "iu" else result, wanted)
+        result = asarray(np.floor(result) if wanted.kind in "iu" else result, wanted)
     if not known_flag(retstep, "retstep"):
         return result
     has_step = builder().concrete(compare("gt", intervals, 0), "whether there is a step")
@@ -193,7 +192,7 @@ def logspace(
     if not is_number(base):
         raise Unsupported("`np.logspace` needs a single base")
     exponents = linspace(start, stop, num, endpoint, axis=axis)
-    return asarray(np.power(asarray(base), exponents), dtype)
+    return asarray(np.power(base, exponents), dtype)
 
 
 @implements(np.meshgrid)

@@ -219,8 +219,9 @@ def _register_at_least(function: Any, rank: int) -> None:
         return results[0] if len(results) == 1 else results
 
 
-for _rank, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
-    _register_at_least(_function, _rank)
+_register_at_least(np.atleast_1d, 1)
+_register_at_least(np.atleast_2d, 2)
+_register_at_least(np.atleast_3d, 3)
 
 
 @implements(np.broadcast_to)
@@ -229,7 +230,7 @@ def broadcast_to(array: Any, shape: Any, subok: Any = False) -> Array:
     new = allocatable(as_shape(shape), x.dtype)
     if x.ndim > len(new):
         raise Throw(ValueError("input operand has more dimensions than the requested shape"))
-    return replace(views.broadcast(fitted(x, new), new), writeable=False)
+    return replace(views.broadcast(fitted(memory.stored(x), new), new), writeable=False)
 
 
 @implements(np.broadcast_arrays)
@@ -240,8 +241,12 @@ def broadcast_arrays(*args: Any, subok: Any = False) -> tuple[Array, ...]:
     def stretched(x: Array) -> Array:
         if sizes.same_shape(x.shape, shape):
             return x
-        # NumPy lets these be written to, with a warning that it will stop doing so.
-        return replace(views.broadcast(x, shape), writeable=False)
+        if any(isinstance(size, Scalar) for size in shape):
+            raise Unsupported(
+                "`np.broadcast_arrays` needs sizes that are known when compiling",
+                "Use `np.broadcast_to`.",
+            )
+        return views.broadcast(memory.stored(x), shape)
 
     return tuple(map(stretched, operands))
 

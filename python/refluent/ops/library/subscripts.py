@@ -10,10 +10,10 @@ import numpy as np
 
 from refluent.ops import views
 from refluent.ops.builder import Throw, Unsupported, builder
-from refluent.ops.integers import compare
-from refluent.ops.library.conversion import SEQUENCES, asarray, is_constant, natively
+from refluent.ops.integers import compare, logical
+from refluent.ops.library.conversion import SEQUENCES, asarray, is_constant
 from refluent.ops.library.positions import Span, is_integer, position, span
-from refluent.ops.library.python_numbers import as_index
+from refluent.ops.library.python_numbers import as_index, natively
 from refluent.ops.sizes import same_shape
 from refluent.ops.values import INT, Array, Scalar, dtype_of, is_number, shape_of
 
@@ -89,9 +89,10 @@ def _check_mask(mask: Any, x: Array, first_axis: int) -> None:
             f"boolean index did not match indexed array along axis {axis}; "
             "size of axis is {} but size of corresponding boolean axis is {}"
         )
-        builder().require(
-            compare("eq", size, x.shape[axis]), IndexError, message, x.shape[axis], size
-        )
+        # NumPy lets an empty mask stand for any axis.
+        fits = compare("eq", size, x.shape[axis])
+        fits = fits if fits is True else logical("or_", fits, compare("eq", size, 0))
+        builder().require(fits, IndexError, message, x.shape[axis], size)
 
 
 def take_spans(x: Array, spans: Sequence[Span], drop: Sequence[int] = ()) -> Array:
