@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from refluent.ops import views
+from refluent.ops import layout, views
 from refluent.ops.builder import builder
 from refluent.ops.graph import DType
 from refluent.ops.integers import within, wrapping
@@ -50,7 +51,11 @@ def concat(parts: Sequence[Array], axis: int) -> Array:
     total = functools.reduce(lambda a, b: wrapping("add", a, b), (p.shape[axis] for p in parts))
     fitted = [views.assume_shape(p, (*first[:axis], p.shape[axis], *first[axis + 1 :])) for p in parts]
     shape = (*first[:axis], within(total, 0, MAXIMUM_SIZE), *first[axis + 1 :])
-    return _new("rf.concat", list(map(tensor_of, fitted)), parts[0].dtype, shape, dimension=axis)
+    # Sizes found at run time can add up to a constant, which the op's own type cannot show.
+    varying = [p.shape[axis] for p in parts if not isinstance(p.shape[axis], int)]
+    own = (*first[:axis], varying[0], *first[axis + 1 :]) if varying else shape
+    joined = _new("rf.concat", list(map(tensor_of, fitted)), parts[0].dtype, own, dimension=axis)
+    return replace(views.assume_shape(joined, shape), layout=layout.dense(shape))
 
 
 def gather(x: Array, indices: Sequence[Array]) -> Array:

@@ -71,6 +71,16 @@ def isscalar(element: Any) -> bool:
     raise Unsupported(f"`np.isscalar` of a `{type(element).__name__}` is not supported")
 
 
+@implements(np.iscomplexobj)
+def iscomplexobj(x: Any) -> bool:
+    return dtype_of(operand(x)).kind == "c"
+
+
+@implements(np.isrealobj)
+def isrealobj(x: Any) -> bool:
+    return not iscomplexobj(x)
+
+
 def _about_dtypes(function: Any) -> None:
     def ask(*args: Any, **kwargs: Any) -> Any:
         if any(isinstance(argument, Numeric) for argument in (*args, *kwargs.values())):
