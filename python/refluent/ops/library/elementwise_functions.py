@@ -13,9 +13,9 @@ from refluent.ops import elementwise, integers, memory, views
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.library import conversion, ufuncs
 from refluent.ops.library.complex_formulas import join, parts
-from refluent.ops.library.python_numbers import natively, specimen, truth
+from refluent.ops.library.python_numbers import ABSENT, natively, specimen, truth
 from refluent.ops.library.real_formulas import pick
-from refluent.ops.library.ufunc_methods import ABSENT, deliver
+from refluent.ops.library.ufunc_methods import deliver
 from refluent.ops.library.ufuncs import contents, fresh, promoted
 from refluent.ops.registry import ATTRIBUTES, attribute, implementation, implements, method
 from refluent.ops.values import (
@@ -258,4 +258,5 @@ def _isreal(x: Any) -> Any:
 
 @implements(np.iscomplex)
 def _iscomplex(x: Any) -> Any:
-    return _imag(_strong(x)) != 0
+    value = _strong(x)
+    return _imag(value) != 0 if value.dtype.kind == "c" else fresh(np.False_, shape_of(value), ())

@@ -27,7 +27,7 @@ from refluent.ops.library.python_numbers import (
     whole_number,
 )
 from refluent.ops.registry import implements
-from refluent.ops.values import FLOAT, INT, Array, dtype_of, is_python_number
+from refluent.ops.values import FLOAT, INT, Array, Numeric, dtype_of, is_python_number
 
 type Function = Callable[..., Any]
 
@@ -105,7 +105,9 @@ for _name in ("floor", "ceil", "trunc"):
 def _log(x: Any, *base: Any) -> Any:
     if len(base) > 1:
         raise Throw(TypeError(f"log expected at most 2 arguments, got {1 + len(base)}"))
-    logs = [_libm("log", value) for value in (x, *base)]
+    logs = [
+        _libm("log", v) if isinstance(v, Numeric) else natively(math.log, v) for v in (x, *base)
+    ]
     return natively(functools.reduce, operator.truediv, logs)
 
 
@@ -140,8 +142,8 @@ def _frexp(x: Any, /) -> Any:
 
 @implements(math.ldexp)
 def _ldexp(x: Any, i: Any, /) -> Any:
-    natively(math.ldexp, 0.0, specimen(i))
     value = _real(x)
+    natively(math.ldexp, 0.0, specimen(i))
     result = np.ldexp(value, as_numpy(as_index(i), INT))
     _require_range(result, value)
     return as_python(result, math.ldexp, x, i)

@@ -13,7 +13,7 @@ from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.library import conversion, ufuncs
 from refluent.ops.library.complex_formulas import parts
 from refluent.ops.library.real_formulas import everywhere, pick
-from refluent.ops.library.ufunc_methods import deliver, reduce, spread, tensor
+from refluent.ops.library.ufunc_methods import deliver, reduce, reduced_axes, spread, tensor
 from refluent.ops.registry import implements, method
 from refluent.ops.sizes import element_count
 from refluent.ops.values import FLOAT, INT, Array, shape_of, supported
@@ -35,6 +35,11 @@ def _divide(total: Any, count: Any) -> Any:
 def _average(x: Array, axes: Sequence[int], dtype: Any, keepdims: Any, mask: Any) -> Any:
     total = reduce(np.add, x, axes, dtype, None, keepdims, where=mask)
     return _divide(total, _count(x, axes, keepdims, mask))
+
+
+def _axes(x: Array, axis: Any, skips_nan: bool) -> tuple[int, ...]:
+    is_lenient = skips_nan and x.dtype.kind in "fc"
+    return (reduced_axes if is_lenient else conversion.normalize_axes)(axis, x.ndim)
 
 
 def _summing_dtype(x: Array, dtype: Any) -> Any:
@@ -61,7 +66,7 @@ def _mean(
     where: Any = True,
 ) -> Any:
     x = tensor(a)
-    axes = conversion.normalize_axes(axis, x.ndim)
+    axes = _axes(x, axis, skips_nan)
     mask = ufuncs.mask_of(_present(x, where, dtype) if skips_nan else where)
     if dtype is None and x.dtype == ufuncs.HALF and not skips_nan:
         wide = _average(x, axes, ufuncs.SINGLE, keepdims, mask)
@@ -89,7 +94,7 @@ def _variance(
         ddof = correction
     x = tensor(a)
     skips_nan &= x.dtype.kind in "fc"
-    axes = conversion.normalize_axes(axis, x.ndim)
+    axes = _axes(x, axis, skips_nan)
     mask = ufuncs.mask_of(_present(x, where, dtype) if skips_nan else where)
     dtype = _summing_dtype(x, dtype)
     if dtype is not None and supported(dtype).kind not in "fc":

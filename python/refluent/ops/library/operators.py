@@ -110,6 +110,7 @@ def _binary(function: Operator, a: Any, b: Any, *, out: Array | None = None) -> 
     if function is operator.mul:
         for sequence, count in ((a, b), (b, a)):
             if type(sequence) in (list, tuple, str, bytes) and is_number(count):
+                natively(operator.mul, sequence[:0], specimen(count))
                 return sequence * builder().concrete(as_index(count), "a number of repeats")
     if _is_non_number(a, b) or _is_non_number(b, a):
         return _with_non_number(function, a, b)
@@ -205,7 +206,7 @@ def _round(number: Any, ndigits: Any = None) -> Any:
 
 
 def _round_float(x: Any, digits: int) -> Any:
-    """CPython rounds the exact decimal value, so a product that only looks like a tie is not one."""
+    """CPython rounds the exact decimal value, where a rounded product may only look like a tie."""
     if not 0 <= digits <= 11:
         raise Unsupported(
             "`round` of a Python float compiles for 0 to 11 digits", "Use `np.round`."

@@ -29,6 +29,8 @@ from refluent.ops.values import (
     is_python_number,
 )
 
+# The default of an argument for which None means something.
+ABSENT: Any = object()
 OUTGROWS = "an integer does not fit 64 bits"
 _WIDEST = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT, "c": COMPLEX}
 
@@ -72,6 +74,8 @@ def as_python(result: Any, function: Callable[..., Any], *operands: Any) -> Any:
 
 def as_numpy(x: Any, dtype: np.dtype[Any]) -> Any:
     """A Python number as a NumPy scalar of a dtype that can hold it."""
+    if dtype == INT and not integers.fits(integers.bounds_of(x)):
+        raise Unsupported(OUTGROWS)
     return elementwise.cast(x, dtype) if isinstance(x, Scalar) else constant_of(x, dtype)
 
 
@@ -210,8 +214,8 @@ def _int(x: Any, /) -> Any:
 
 
 @implements(complex)
-def _complex(real: Any = 0, imag: Any = None) -> Any:
-    if imag is None:
+def _complex(real: Any = 0, imag: Any = ABSENT) -> Any:
+    if imag is ABSENT:
         x = converted_by(complex, real)
         return as_python(as_numpy(x, COMPLEX), complex, x)
     if "c" in (dtype_of(real).kind, dtype_of(imag).kind):

@@ -10,9 +10,9 @@ import numpy as np
 from refluent.ops import arrays, elementwise, integers, views
 from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.library import conversion
+from refluent.ops.library.python_numbers import ABSENT
 from refluent.ops.library.real_formulas import everywhere
 from refluent.ops.library.ufunc_methods import (
-    ABSENT,
     accumulate,
     deliver,
     flattened,
@@ -113,7 +113,7 @@ def _cumulative(
     if conversion.known_flag(include_initial, "include_initial"):
         shape = (*result.shape[:along], 1, *result.shape[along + 1 :])
         start = views.broadcast(result.dtype.type(ufunc.identity), shape)
-        result = arrays.concat([start, result], along)
+        result = np.concatenate([start, result], along)
     return deliver(result, out)
 
 
@@ -165,6 +165,8 @@ implements(np.cumulative_prod)(functools.partial(_cumulative, np.multiply))
 @implements(np.ptp)
 def _ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
     x = tensor(a)
+    if out is not None and out.dtype != x.dtype:
+        raise Unsupported("`out` must have the dtype of the array")
     return deliver(np.max(x, axis, keepdims=keepdims) - np.min(x, axis, keepdims=keepdims), out)
 
 
@@ -186,7 +188,7 @@ def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any
         return a
     if order < 0:
         raise Throw(ValueError(f"order must be non-negative but got {order}"))
-    x = conversion.asarray(a)
+    x: Any = conversion.asarray(a)
     if not x.ndim:
         raise Throw(ValueError("diff requires input that is at least one dimensional"))
     along = conversion.normalize_axis(axis, x.ndim)

@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from refluent.ops import arrays, elementwise, integers, memory, views
+from refluent.ops import arrays, elementwise, integers, layout, memory, views
 from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.graph import DType
 from refluent.ops.library import conversion, indexing, real_formulas, ufuncs
 from refluent.ops.library.complex_formulas import join, parts
-from refluent.ops.library.python_numbers import natively, specimen
+from refluent.ops.library.python_numbers import ABSENT, natively, specimen
 from refluent.ops.operands import tensor_of
 from refluent.ops.registry import implements, interpreted
 from refluent.ops.sizes import element_count, same_shape
 from refluent.ops.values import BOOL, Array, Shape, dtype_of, is_number, shape_of, supported
-
-ABSENT: Any = object()
 
 # The primitive that combines numbers as each ufunc does, and the one for bools.
 _COMBINERS: dict[np.ufunc, tuple[str, str]] = {
@@ -124,7 +122,9 @@ def _reduce_in_order(ufunc: np.ufunc, x: Array, axes: Sequence[int], first: Any,
     seed = rows[0] if first is None else first
     total = memory.stored(memory.copy(views.broadcast(seed, rows.shape[1:])))
     _fold(ufunc, total, rows, masks, int(first is None))
-    return ufuncs.contents(total)
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    order = [kept.index(a) for a in layout.common_order(x.ndim, [x.layout.order]) if a in kept]
+    return memory.copy(total, order) if kept else memory.load(total, ())
 
 
 def _reduce_at_once(ufunc: np.ufunc, x: Array, axes: Sequence[int]) -> Any:
@@ -205,7 +205,7 @@ def accumulate(
     else:
         result = memory.stored(memory.copy(x))
         _fold_in_place(
-            ufunc, views.transpose(result, [axis, *kept_shape((*range(x.ndim),), [axis])])
+            ufunc, views.transpose(result, [axis, *(a for a in range(x.ndim) if a != axis)])
         )
     return deliver(ufuncs.fresh(result, x.shape, [x]), out)
 
@@ -241,14 +241,15 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
         combined = np.add if ufunc is np.subtract else ufunc
         if (kind := _combiner(combined, a.dtype)) and loop[-1] == loop[0]:
             operand = elementwise.cast(ufuncs.contents(values), a.dtype)
-            return indexing.combine_at(a, indices, operand if combined is ufunc else -operand, kind)
+            indexing.combine_at(a, indices, operand if combined is ufunc else -operand, kind)
+            return
     grids = (views.broadcast(arrays.iota(n), a.shape, [axis]) for axis, n in enumerate(a.shape))
-    places = np.stack([grid[indices] for grid in grids])
+    places: Any = np.stack([grid[indices] for grid in grids])
     if values is not None:
         values = views.broadcast(conversion.fitted(values, places.shape[1:]), places.shape[1:])
         values = memory.stored(memory.copy(flattened(values, range(values.ndim))))
     rows = views.transpose(flattened(places, range(1, places.ndim)), (1, 0))
-    return _apply_in_order(ufunc, a, memory.stored(memory.copy(rows)), values)
+    _apply_in_order(ufunc, a, memory.stored(memory.copy(rows)), values)
 
 
 def _wraps_alike(ufunc: np.ufunc, target: DType, loop: DType) -> bool:

@@ -44,7 +44,7 @@ def contents(x: Any) -> Any:
 
 
 def fresh(value: Any, shape: Shape, sources: Sequence[Any]) -> Any:
-    """`value` as a new array of this shape, laid out as a ufunc of `sources` lays out its result."""
+    """`value` as a new array of this shape, laid out like the result of a ufunc of `sources`."""
     if not shape:
         return value
     order = layout.common_order(len(shape), [_axis_order(x, len(shape)) for x in sources])
@@ -180,7 +180,7 @@ def call(
         raise Unsupported("`where` is not supported for powers of integers")
     operands = [promoted(x, d) for x, d in zip(operands, loop, strict=False)]
 
-    shape = broadcast_shapes(*map(shape_of, (*operands, mask)))
+    shape = broadcast_shapes(*map(shape_of, operands if mask is True else (*operands, mask)))
     for output in outputs:
         if output is not None:
             _require_room(output, shape)
