@@ -26,9 +26,9 @@ from refluent.ops.registry import implements
 from refluent.ops.values import FLOAT, Array
 
 # NumPy does not export the classes of its results.
-_EighResult, _QRResult, _SVDResult = (
-    type(function(np.empty((0, 0)))) for function in (np.linalg.eigh, np.linalg.qr, np.linalg.svd)
-)
+_EighResult = type(np.linalg.eigh(np.empty((0, 0))))
+_QRResult = type(np.linalg.qr(np.empty((0, 0))))
+_SVDResult = type(np.linalg.svd(np.empty((0, 0))))
 _ABSENT = object()
 
 

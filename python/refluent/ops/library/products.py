@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,11 +15,11 @@ from refluent.ops.graph import DType
 from refluent.ops.library import lanes
 from refluent.ops.library.contraction import Term, contract
 from refluent.ops.library.conversion import asarray, normalize_axis
-from refluent.ops.registry import implements, method
+from refluent.ops.registry import implementation, implements, method
 from refluent.ops.sizes import broadcast_shapes, format_shape
 from refluent.ops.values import Array, Shape, dtype_of, shape_of, supported
 
-_SIGNATURES = {
+_SIGNATURES: dict[str, str] = {
     ufunc.__name__: ufunc.signature for ufunc in (np.matmul, np.vecdot, np.matvec, np.vecmat)
 }
 
@@ -101,6 +102,26 @@ def matmul(
     a, b = asarray(a), asarray(b)
     cores = ["mk" if a.ndim > 1 else "k", "kn" if b.ndim > 1 else "k"]
     return _stacked("matmul", [a, b], cores, out, dtype, casting)
+
+
+@implements(operator.matmul)
+def matmul_operator(a: Any, b: Any) -> Any:
+    if not isinstance(a, Array) and not isinstance(b, Array):
+        raise Unsupported("`@` needs an array on one side")
+    return matmul(a, b)
+
+
+@implements(operator.imatmul)
+def matmul_in_place(a: Any, b: Any) -> Any:
+    if not isinstance(a, Array):
+        return matmul_operator(a, b)
+    if not a.ndim or asarray(b).ndim < 2:
+        message = (
+            "inplace matrix multiplication requires the first operand to have at least one and "
+            "the second at least two dimensions."
+        )
+        raise Throw(ValueError(message))
+    return matmul(a, b, out=a)
 
 
 @implements(np.matvec)
@@ -212,7 +233,8 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     a, b = lanes.flat(asarray(a)), lanes.flat(asarray(b))
     shape = (*a.shape, *b.shape)
     factors = views.broadcast(a, shape, [0]), views.broadcast(b, shape, [1])
-    return lanes.row_major(np.multiply(*factors)) if out is None else np.multiply(*factors, out=out)
+    multiply = implementation(np.multiply)
+    return lanes.row_major(multiply(*factors)) if out is None else multiply(*factors, out=out)
 
 
 @implements(np.linalg.outer)
@@ -232,7 +254,7 @@ def kron(a: Any, b: Any) -> Any:
     rank = max(a.ndim, b.ndim)
     pairs = list(zip(*((1,) * (rank - x.ndim) + x.shape for x in (a, b)), strict=True))
     shape = tuple(itertools.chain.from_iterable(pairs))
-    factors = (
+    factors: Any = (
         views.broadcast(x, shape, range(2 * (rank - x.ndim) + side, 2 * rank, 2))
         for side, x in enumerate((a, b))
     )

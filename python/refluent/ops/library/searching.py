@@ -10,6 +10,7 @@ from refluent.ops import arrays, elementwise, integers, memory, views
 from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.library import lanes
 from refluent.ops.library.conversion import asarray, known_flag
+from refluent.ops.library.sorting import sorted_along
 from refluent.ops.registry import implements, interpreted, method
 from refluent.ops.sizes import broadcast_shapes
 from refluent.ops.values import BOOL, INT, Array, Size, shape_of
@@ -111,7 +112,7 @@ _bisect_in_a_loop = interpreted(_bisect)
 def insertion_points(ordered: Array, keys: Any, *, right: bool) -> Any:
     """`searchsorted`, for a vector and keys of one real dtype."""
     keys = lanes.unwrapped(keys)
-    start = views.broadcast(np.int64(0), keys.shape) if shape_of(keys) else np.int64(0)
+    start: Any = views.broadcast(np.int64(0), keys.shape) if shape_of(keys) else np.int64(0)
     if isinstance(ordered.shape[0], int):
         return lanes.row_major(_bisect(memory.copy(ordered), keys, start, right))
     if shape_of(keys):
@@ -168,7 +169,7 @@ def isin(element: Any, test_elements: Any, *, invert: Any = False) -> Array:
         matches = views.broadcast(x, (*x.shape, count), range(x.ndim)) == candidates
         found = lanes.total(matches, [x.ndim])
     else:
-        ordered, keys = _comparable(np.sort(candidates), x)
+        ordered, keys = _comparable(sorted_along(candidates, 0), x)
         places = insertion_points(ordered, keys, right=False)
         padded = arrays.concat([ordered, views.broadcast(ordered.dtype.type(0), (1,))], 0)
         found = (places < count) & (lanes.pick(padded, places) == keys)
