@@ -70,6 +70,8 @@ private:
         allocation->getBlock() != kernel.op->getBlock() || hazards.writeCount(allocation) != 1 ||
         !kernel.body().getArguments().back().use_empty())
       return false;
+    if (llvm::any_of(readBy(kernel.op), [&](Value read) { return underlying(read) == allocation; }))
+      return false;
     size_t indexed = llvm::count_if(output.map.getResults(), llvm::IsaPred<AffineDimExpr>);
     return spansAllLoops(output) && indexed == kernel.extents.size();
   }

@@ -57,6 +57,12 @@ void EditableKernel::eraseOperand(unsigned number) {
   body().eraseArgument(number);
 }
 
+SmallVector<Value> rf::readBy(linalg::GenericOp kernel) {
+  SmallVector<Value> memrefs = gatheredBy(kernel);
+  llvm::append_range(memrefs, kernel.getInputs());
+  return memrefs;
+}
+
 bool rf::spansAllLoops(Access access) {
   return llvm::all_of(llvm::seq(access.map.getNumDims()),
                       [&](unsigned loop) { return access.map.isFunctionOfDim(loop); });
@@ -207,7 +213,8 @@ void Kernels::simplify(EditableKernel &kernel) {
   Block &body = kernel.body();
   SmallVector<Access> inputs = kernel.inputs();
   for (auto [i, input] : llvm::enumerate(inputs))
-    body.getArgument(i).replaceAllUsesWith(read(kernel, input));
+    if (Value first = read(kernel, input); first != body.getArgument(i))
+      body.getArgument(i).replaceAllUsesWith(first);
 
   BitVector unneeded(kernel.op.getOutputs().size());
   for (unsigned output = 0; output < unneeded.size(); ++output)
@@ -216,8 +223,8 @@ void Kernels::simplify(EditableKernel &kernel) {
     return erase(kernel);
   body.getTerminator()->eraseOperands(unneeded);
   // A body is pure, even where it calls the C library.
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body.without_terminator())))
-    if (op.use_empty())
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (op.use_empty() && !isa<linalg::YieldOp>(op))
       op.erase();
   for (size_t i = body.getNumArguments(); i-- > 0;)
     if (body.getArgument(i).use_empty() && (i < inputs.size() || unneeded[i - inputs.size()]))

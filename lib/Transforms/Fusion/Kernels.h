@@ -34,6 +34,9 @@ struct EditableKernel {
   void eraseOperand(unsigned number);
 };
 
+/// The inputs, and what the body gathers from.
+SmallVector<Value> readBy(linalg::GenericOp kernel);
+
 /// Whether each iteration has an element of its own.
 bool spansAllLoops(Access access);
 

@@ -9,12 +9,6 @@ namespace {
 /// How many ops a kernel looks past for a partner.
 constexpr int searchWindow = 96;
 
-SmallVector<Value> readBy(linalg::GenericOp kernel) {
-  SmallVector<Value> memrefs = gatheredBy(kernel);
-  llvm::append_range(memrefs, kernel.getInputs());
-  return memrefs;
-}
-
 /// Calls and loops run one element at a time, and would hold back whatever shared their kernel.
 bool isStraightLine(EditableKernel &kernel) {
   return llvm::none_of(kernel.body(),
