@@ -61,7 +61,7 @@ class Specialization:
     | `("item", at, key)` | an item of a dict, list or tuple, ignoring overrides, or `MISSING` |
     | `("attribute", at, name)` | `getattr`, or `MISSING` |
     | `("cell", at)` | a closure cell's contents, or `MISSING` |
-    | `("context", variable)` | a `ContextVar`'s value, or `MISSING` |
+    | `("context", variable)` | a `ContextVar`'s value or default |
     | `("call", at, function)` | `function(object)` |
 
     | Check | Holds if the object |

@@ -3,6 +3,7 @@
 import sys
 
 from refluent import _native
+from refluent.compiler import contracts  # noqa: F401  # It registers a pass.
 
 
 def main() -> int:

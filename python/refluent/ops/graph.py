@@ -131,5 +131,7 @@ class Graph:
     location: Location
     parameters: list[Parameter] = field(default_factory=list)
     constants: dict[tuple[Type, bytes], Node] = field(default_factory=dict)
+    # Ops that need only the parameters, and whose results any block may use.
+    prologue: list[Node] = field(default_factory=list)
     body: Block = field(default_factory=lambda: Block(None))
     results: Sequence[Type] = ()

@@ -160,10 +160,14 @@ def shape_of(value: Any) -> Shape:
     return value.shape if isinstance(value, Array | np.ndarray) else ()
 
 
+def is_supported(dtype: DType) -> bool:
+    return dtype.char in "?bBhHiIlLqQefdFD" and dtype.isnative and not dtype.metadata
+
+
 def supported(dtype: Any) -> DType:
     """`np.dtype(dtype)`, if compiled code can hold it."""
     result: DType = np.dtype(dtype)
-    if result.char not in "?bBhHiIlLqQefdFD" or not result.isnative or result.metadata:
+    if not is_supported(result):
         raise Unsupported(
             f"the dtype {result} is not supported",
             "Use bool, an integer type, float16, float32, float64, complex64 or complex128.",

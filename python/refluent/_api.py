@@ -1,0 +1,45 @@
+"""The public entry points."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, overload
+
+from refluent import _native
+from refluent.runtime.function import CompiledFunction
+
+DEVICES = ("cpu",)
+
+
+@overload
+def jit(f: Callable[..., Any], *, strict: bool = False, device: str | None = None) -> CompiledFunction: ...
+@overload
+def jit(*, strict: bool = False, device: str | None = None) -> Callable[[Callable[..., Any]], CompiledFunction]: ...
+def jit(f: Callable[..., Any] | None = None, *, strict: bool = False, device: str | None = None) -> Any:
+    """Compiles a function of NumPy arrays and Python values, the first time each kind of call is made.
+
+    What cannot be compiled raises `CaptureError` if `strict`. Otherwise it gives one
+    `FallbackWarning` and runs as Python. `REFLUENT_DEVICE` overrides `device`.
+    """
+    chosen = os.environ.get("REFLUENT_DEVICE") or device or "cpu"
+    if chosen not in DEVICES:
+        raise ValueError(
+            f"the device {chosen!r} is not available; choose from {', '.join(DEVICES)}"
+            " with `device=` or REFLUENT_DEVICE"
+        )
+    if f is None:
+        return functools.partial(jit, strict=strict, device=device)
+    if not callable(f):
+        raise TypeError(f"refluent.jit needs a function, not {type(f).__name__}")
+    return CompiledFunction(f, strict=strict)
+
+
+def configure_threads() -> None:
+    setting = os.environ.get("REFLUENT_THREADS", "").strip()
+    if not setting:
+        return
+    if not setting.isdecimal() or not 1 <= int(setting) <= 1024:
+        raise ValueError(f"REFLUENT_THREADS must be a whole number from 1 to 1024, not {setting!r}")
+    _native.set_thread_count(int(setting))

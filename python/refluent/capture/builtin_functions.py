@@ -1,0 +1,310 @@
+"""Python's builtins, and the few functions of the standard library that work on any value.
+
+The functions under `@_captured` are not called but captured, as if the user had written them.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from refluent.capture import (
+    attributes,
+    calls,
+    containers,
+    exceptions,
+    functions,
+    instances,
+    iteration,
+    lists,
+    operators,
+    ranges,
+    text,
+)
+from refluent.capture.context import capture
+from refluent.capture.objects import (
+    Applied,
+    Closure,
+    ExternalFunction,
+    Mutable,
+    Union,
+    class_of,
+    is_a,
+    is_constant,
+    new_dict,
+    new_iterator,
+    new_list,
+)
+from refluent.ops import integers, registry
+from refluent.ops.builder import Unsupported
+
+_NOTHING: Any = object()
+
+
+def _captured[F: Callable[..., Any]](*originals: Any) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        calls.builtin(*originals)(lambda *args, **kwargs: functions.enter(function, args, kwargs))
+        return function
+
+    return register
+
+
+def _known_class(value: Any) -> type:
+    cls = class_of(value)
+    if cls is None:
+        raise Unsupported("the class of this value is not known to compiled code")
+    return cls
+
+
+def is_instance(value: Any, classes: Any, /) -> Any:
+    if not is_constant(classes):
+        raise Unsupported("the class to test for must be known when compiling")
+    flow = capture()
+    value = flow.narrow(value)
+    if isinstance(value, Union):
+        return flow.test_options(value, lambda option: issubclass(_known_class(option), classes))
+    return issubclass(_known_class(value), classes)
+
+
+def _is_callable(value: Any) -> bool:
+    if isinstance(value, Closure | ExternalFunction | Applied):
+        return True
+    return any("__call__" in vars(base) for base in _known_class(value).__mro__)
+
+
+def _get_attribute(owner: Any, name: Any, default: Any = _NOTHING, /) -> Any:
+    missing = None if default is _NOTHING else lambda: default
+    return attributes.get_attribute(owner, containers.as_key(name), missing)
+
+
+def _has_attribute(owner: Any, name: Any, /) -> Any:
+    def found(value: Any) -> bool:
+        return value is not _NOTHING
+
+    return capture().split(attributes.get_attribute(owner, containers.as_key(name), lambda: _NOTHING), found)
+
+
+def _make_list(iterable: Any = (), /) -> Mutable:
+    if is_a(iterable, list):
+        return lists.copy(iterable)
+    return new_list(iterable) if isinstance(iterable, tuple) else iteration.to_list(iterable)
+
+
+def _make_dict(*args: Any, **kwargs: Any) -> Mutable:
+    result = new_dict({})
+    containers.update(result, *args, **kwargs)
+    return result
+
+
+def _zip(*iterables: Any, strict: bool = False) -> Mutable:
+    return new_iterator("strict zip" if strict else "zip", *iterables)
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Mutable:
+    return new_iterator("enumerate", iterable, operators.apply(operator.index, start))
+
+
+def _reversed(sequence: Any, /) -> Mutable:
+    if is_a(sequence, iteration.Iterator) or instances.special_method(sequence, "__reversed__"):
+        raise Unsupported("`reversed` of this value is not compiled")
+    return new_iterator("reversed", sequence)
+
+
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Mutable:
+    items = iteration.collect(iterable)
+    keys = items if key is None else tuple(calls.call(key, [item]) for item in items)
+    if not is_constant(keys):
+        raise Unsupported("`sorted` of run-time values is not compiled", "Use `np.sort`.")
+    return new_list(items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse))
+
+
+def _text_function(function: Callable[..., str]) -> Callable[..., Any]:
+    return lambda *args: text.deferred(str, function, *args)
+
+
+calls.BUILTINS.update(
+    {
+        len: containers.length,
+        bool: lambda value=False: operators.truth(value),
+        range: ranges.make,
+        slice: slice,
+        isinstance: is_instance,
+        type: lambda value: capture().split(value, _known_class),
+        callable: lambda value: capture().split(value, _is_callable),
+        getattr: _get_attribute,
+        hasattr: _has_attribute,
+        setattr: lambda owner, name, value: attributes.set_attribute(owner, containers.as_key(name), value),
+        object.__setattr__: instances.store_attribute,
+        tuple: lambda iterable=(): capture().split(iterable, lambda value: tuple(iteration.collect(value))),
+        list: _make_list,
+        dict: _make_dict,
+        zip: _zip,
+        enumerate: _enumerate,
+        reversed: _reversed,
+        iter: lambda iterable: iterable if is_a(iterable, iteration.Iterator) else new_iterator("iter", iterable),
+        sorted: _sorted,
+        print: text.print_,
+        functools.partial: Applied.of,
+        np.errstate: exceptions.errstate,
+        operator.getitem: containers.get_item,
+        operator.setitem: containers.set_item,
+        **{function: _text_function(function) for function in (str, repr, format)},
+        **{
+            function: functools.partial(operators.apply, function)
+            for function in (*operators.FUNCTIONS, abs, float, int)
+        },
+    }
+)
+
+
+@_captured(sum)
+def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    # CPython adds its own floats with a compensation term, until it meets any other type.
+    total, error = start, 0.0
+    is_compensated = type(start) in (int, float)
+    for item in iterable:
+        if is_compensated and type(item) is float and type(total) is float:
+            new = total + item
+            error += (total - new) + item if abs(total) >= abs(item) else (item - new) + total
+            total = new
+            continue
+        if is_compensated and type(item) not in (int, bool, float):
+            total, error, is_compensated = _corrected(total, error), 0.0, False
+        total = total + item
+    return _corrected(total, error) if is_compensated else total
+
+
+@registry.interpreted
+def _corrected(total: Any, error: float) -> Any:
+    return total + error if type(total) is float and error and math.isfinite(error) else total
+
+
+@_captured(any)
+def _any(iterable: Any, /) -> bool:
+    for item in iterable:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@_captured(all)
+def _all(iterable: Any, /) -> bool:
+    for item in iterable:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+@registry.interpreted
+def _extreme(beats: Any, args: Any, key: Any, default: Any) -> Any:
+    best = best_key = _NOTHING
+    for item in args[0] if len(args) == 1 else args:
+        item_key = item if key is None else key(item)
+        if _is_nothing(best) or beats(item_key, best_key):
+            best, best_key = item, item_key
+    if not _is_nothing(best):
+        return best
+    if _is_nothing(default):
+        raise ValueError("iterable argument is empty")
+    return default
+
+
+def _is_nothing(value: Any) -> Any:
+    value = capture().narrow(value)
+    if isinstance(value, Union):
+        return capture().test_options(value, lambda option: option is _NOTHING)
+    return value is _NOTHING
+
+
+def _extreme_of(kind: str, beats: Any, *args: Any, key: Any = None, default: Any = _NOTHING) -> Any:
+    if len(args) > 1 and key is None and all(class_of(value) is int for value in args):
+        # Unlike a branch, this keeps the bounds that remove index checks.
+        return functools.reduce(functools.partial(integers.wrapping, kind), args)
+    if len(args) < 2 or key is not None:
+        return _extreme(beats, args, key, default)
+    best = args[0]
+    for item in args[1:]:
+        is_better = operators.truth(operators.apply(beats, item, best))
+        best = capture().branch(is_better, lambda: item, lambda: best)  # noqa: B023
+    return best
+
+
+calls.builtin(min)(functools.partial(_extreme_of, "min", operator.lt))
+calls.builtin(max)(functools.partial(_extreme_of, "max", operator.gt))
+
+
+@_captured(next)
+def _next(iterator: Any, default: Any = _NOTHING, /) -> Any:
+    _require_iterator(iterator)
+    for item in iterator:
+        return item
+    if _is_nothing(default):
+        raise StopIteration
+    return default
+
+
+def _require_iterator(value: Any) -> None:
+    if not is_a(value, iteration.Iterator):
+        raise Unsupported("`next` is compiled only for an iterator that the function made")
+
+
+@_captured(map)
+def _map(function: Any, /, *iterables: Any) -> Iterator[Any]:
+    if len(iterables) == 1:
+        for item in iterables[0]:
+            yield function(item)
+    else:
+        for items in zip(*iterables):  # noqa: B905
+            yield function(*items)
+
+
+@_captured(filter)
+def _filter(function: Any, iterable: Any, /) -> Iterator[Any]:
+    for item in iterable:
+        if item if function is None else function(item):
+            yield item
+
+
+@_captured(functools.reduce)
+def _reduce(function: Any, iterable: Any, total: Any = _NOTHING, /) -> Any:
+    for item in iterable:
+        total = item if _is_nothing(total) else function(total, item)
+    if _is_nothing(total):
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return total
+
+
+@_captured(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> Iterator[Any]:
+    while True:
+        yield start
+        start = start + step
+
+
+@_captured(itertools.chain)
+def _chain(*iterables: Any) -> Iterator[Any]:
+    for iterable in iterables:
+        yield from iterable
+
+
+@_captured(itertools.product)
+def _product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
+    pools = tuple(each if isinstance(each, range) else tuple(each) for each in iterables) * repeat
+    if not pools:
+        yield ()
+        return
+    for first in pools[0]:
+        for rest in itertools.product(*pools[1:]):
+            yield (first, *rest)
+
+
+@_captured(np.ndindex)
+def _ndindex(*shape: Any) -> Iterator[Any]:
+    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    return itertools.product(*[range(size) for size in sizes])

@@ -1,0 +1,169 @@
+"""Captures `raise`, `assert`, `try` and `with`. A handled exception is a jump to the end of a scope."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from refluent.capture import calls, expressions, instances, operators, statements, text, variables
+from refluent.capture.context import Cleanup, capture
+from refluent.capture.flow import Target
+from refluent.capture.objects import UNBOUND, Deferred, Opaque, Raised, class_of, is_constant
+from refluent.ops.builder import Throw, Unsupported
+
+
+class QuietErrors:
+    """An `np.errstate` that asks for nothing but silence, which is all that compiled code does."""
+
+
+def errstate(**modes: Any) -> type[QuietErrors]:
+    if not set(modes) <= {"all", *np.geterr()} or any(m not in ("ignore", "warn") for m in modes.values()):
+        raise Unsupported("`np.errstate` asks NumPy to act on floating-point errors")
+    return QuietErrors
+
+
+def run(node: ast.Try | ast.With | ast.Raise | ast.Assert) -> None:
+    match node:
+        case ast.Try(finalbody=[]):
+            _try_except(node)
+        case ast.Try():
+            _try_finally(node)
+        case ast.With():
+            _with(node.items, node.body)
+        case ast.Raise():
+            _raise(node)
+        case ast.Assert() if __debug__:
+            capture().branch(expressions.condition(node.test), lambda: None, lambda: _fail(node))
+
+
+def _fail(node: ast.Assert) -> NoReturn:
+    arguments = [expressions.evaluate(node.msg)] if node.msg else []
+    capture().at(node)
+    capture().throw(text.deferred(AssertionError, AssertionError, *arguments))
+
+
+def _raise(node: ast.Raise) -> None:
+    flow = capture()
+    if node.exc is None:
+        if not flow.handled:
+            raise Unsupported("a bare `raise` outside an `except` block is not compiled")
+        flow.throw(flow.handled[-1])
+
+    def throw(exception: Any) -> NoReturn:
+        if isinstance(exception, type) and issubclass(exception, BaseException):
+            exception = calls.call(exception, [])
+        if not issubclass(class_of(exception) or object, BaseException):
+            raise Throw(TypeError("exceptions must derive from BaseException"))
+        if node.cause and isinstance(exception, Deferred):
+            exception = text.with_cause(exception, expressions.evaluate(node.cause))
+        flow.at(node)
+        flow.throw(exception)
+
+    flow.split(expressions.evaluate(node.exc), throw)
+
+
+def _attempt(body: Callable[[], None], on_error: Callable[[Raised], None], on_success: Callable[[], None]) -> None:
+    """Runs `body`, and then one of the other two, which are not protected."""
+    flow, outer = capture(), capture().handler
+
+    def both(done: Target) -> None:
+        def protected(handler: Target) -> NoReturn:
+            flow.handler = handler
+            try:
+                body()
+            finally:
+                flow.handler = outer
+            on_success()
+            flow.jump(done)
+
+        (raised,) = flow.scope(protected)
+        flow.split(raised, on_error)
+
+    flow.scope(both)
+
+
+def _handling(raised: Raised, body: Callable[[], Any]) -> Any:
+    handled = capture().handled
+    handled.append(raised)
+    try:
+        return body()
+    finally:
+        handled.pop()
+
+
+def _try_except(node: ast.Try) -> None:
+    def handle(raised: Raised) -> None:
+        (exception,) = raised.parts
+        for clause in node.handlers:
+            caught = expressions.evaluate(clause.type) if clause.type else BaseException
+            if not is_constant(caught):
+                raise Unsupported("the class after `except` must be known when compiling")
+            if issubclass(class_of(exception) or object, caught):
+                if clause.name:
+                    variables.store(clause.name, exception)
+                _handling(raised, lambda: statements.run_block(clause.body))  # noqa: B023
+                if clause.name:
+                    variables.store(clause.name, UNBOUND)
+                return
+        capture().throw(raised)
+
+    _attempt(lambda: statements.run_block(node.body), handle, lambda: statements.run_block(node.orelse))
+
+
+def _with_cleanup(body: Callable[[], None], cleanup: Callable[[], Any], on_error: Callable[[Raised], None]) -> None:
+    flow = capture()
+    enclosing, outer = flow.frame.enclosing, flow.handler
+
+    def protected() -> None:
+        enclosing.append(Cleanup(cleanup, outer))
+        try:
+            body()
+        finally:
+            enclosing.pop()
+
+    _attempt(protected, on_error, cleanup)
+
+
+def _try_finally(node: ast.Try) -> None:
+    def cleanup() -> None:
+        statements.run_block(node.finalbody)
+
+    def on_error(raised: Raised) -> NoReturn:
+        _handling(raised, cleanup)
+        capture().throw(raised)
+
+    body = (lambda: _try_except(node)) if node.handlers else lambda: statements.run_block(node.body)
+    _with_cleanup(body, cleanup, on_error)
+
+
+def _with(items: Sequence[ast.withitem], body: Sequence[ast.stmt]) -> None:
+    if not items:
+        statements.run_block(body)
+        return
+    flow, item = capture(), items[0]
+    manager = expressions.evaluate(item.context_expr)
+    if manager is QuietErrors and not item.optional_vars:
+        _with(items[1:], body)
+        return
+    enter, leave = (instances.special_method(manager, name) for name in ("__enter__", "__exit__"))
+    if not enter or not leave or isinstance(manager, Opaque):
+        raise Unsupported("this context manager is not compiled", "Enter it around the call instead.")
+    value = calls.call(enter, [])
+
+    def run_body() -> None:
+        try:
+            if item.optional_vars:
+                statements.assign(item.optional_vars, value)
+            _with(items[1:], body)
+        except Throw as thrown:
+            flow.throw(thrown.exception)
+
+    def on_error(raised: Raised) -> None:
+        (exception,) = raised.parts
+        suppress = calls.call(leave, [class_of(exception), exception, None])
+        flow.branch(operators.truth(suppress), lambda: None, lambda: flow.throw(raised))
+
+    _with_cleanup(run_body, lambda: calls.call(leave, [None, None, None]), on_error)

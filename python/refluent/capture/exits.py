@@ -1,0 +1,191 @@
+"""How values leave compiled code: as leaves, and a plan that makes Python objects of them."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from refluent import _native
+from refluent.capture import growing
+from refluent.capture.context import capture
+from refluent.capture.objects import (
+    UNREAD,
+    Composite,
+    Deferred,
+    Entries,
+    External,
+    ExternalFunction,
+    Growing,
+    Iterator,
+    Mutable,
+    Opaque,
+    Range,
+    Symbolic,
+    Union,
+    is_constant,
+    rebuild_tuple,
+)
+from refluent.ops.builder import Unsupported
+from refluent.ops.graph import Block, Location, Var
+from refluent.ops.values import Array, Scalar
+
+
+@dataclass
+class Delivery:
+    """One exit of one call."""
+
+    payload: _native.Payload
+    objects: Sequence[Any]
+    # Objects made so far, so that one that appears twice is one object.
+    made: dict[Any, Any] = field(default_factory=dict)
+
+
+type Plan = Callable[[Delivery], Any]
+
+
+@dataclass
+class Site:
+    """What the host does when compiled code exits, or calls it, with this site's number."""
+
+    kind: Literal["return", "raise", "give up", "call"]
+    location: Location
+    value: Plan
+    # Makes the writes to outside objects that the call has made so far.
+    replay: Callable[[Delivery], None] | None = None
+    # For giving up: whether the call may have had an effect, and so cannot be run again.
+    follows_effect: bool = False
+
+
+class Exporter:
+    def __init__(self, leaves: Sequence[Var] = ()) -> None:
+        self.positions = {var: i for i, var in enumerate(leaves)}
+        self._plans: dict[Mutable, Plan] = {}
+
+    @property
+    def leaves(self) -> list[Var]:
+        return list(self.positions)
+
+    def _position(self, var: Var) -> int:
+        return self.positions.setdefault(var, len(self.positions))
+
+    def shortcut(self, value: Any) -> tuple[Any, ...] | None:
+        """A plan that the dispatcher can follow without Python, if the value is that simple."""
+        if isinstance(value, Scalar):
+            return "scalar", self._position(value.var), value.kind if value.is_python else value.dtype
+        if isinstance(value, Array):
+            return "array", self._position(value.var), value.dtype, value.writeable, not value.is_view
+        if is_constant(value):
+            return "constant", value
+        if type(value) is tuple and all(parts := tuple(map(self.shortcut, value))):
+            return ("tuple", parts) if len(set(map(id, value))) == len(value) else None
+        return None
+
+    def replay(self) -> Callable[[Delivery], None] | None:
+        flow = capture()
+        writes = [
+            (slot.replay, slot.source.at, self.plan(flow.read(slot)))
+            for slot in flow.state
+            if isinstance(slot, External) and slot.replay and slot.source
+        ]
+
+        def run(delivery: Delivery) -> None:
+            for replay, at, plan in writes:
+                replay(delivery.objects[at], plan(delivery))
+
+        return run if writes else None
+
+    def plan(self, value: Any) -> Plan:  # noqa: PLR0911
+        value = capture().narrow(value)
+        match value:
+            case Scalar():
+                arguments = (self.shortcut(value) or ())[1:]
+                return lambda d: d.payload.scalar(*arguments)
+            case Array():
+                arguments = (self.shortcut(value) or ())[1:]
+                key = id(value)
+                return lambda d: d.made.setdefault(key, d.payload.array(*arguments))
+            case Union():
+                tag = self._position(value.tag)
+                plans = {number: self.plan(option) for number, option in value.options.items()}
+                return lambda d: plans[d.payload.scalar(tag, int)](d)
+            case External() | Opaque() | ExternalFunction() if value.source:
+                at = value.source.at
+                return lambda d: d.objects[at]
+            case Mutable() if value.cls is not Iterator:
+                return self._object(value)
+            case Growing():
+                return self._records(value)
+            case Entries() | Range() | Deferred():
+                return self._combined(_constructor(value), value.parts)
+            case Symbolic():
+                raise Unsupported(
+                    "a function or an iterator that was made in compiled code cannot leave it",
+                    "Return numbers, arrays, or containers and objects that hold them.",
+                )
+            case tuple() if not is_constant(value):
+                cls = type(value)
+                return self._combined(lambda *items: rebuild_tuple(cls, items), value)
+            case slice():
+                return self._combined(slice, (value.start, value.stop, value.step))
+        return lambda _: value
+
+    def _combined(self, combine: Callable[..., Any], parts: Sequence[Any]) -> Plan:
+        plans = list(map(self.plan, parts))
+        return lambda d: combine(*(plan(d) for plan in plans))
+
+    def _object(self, value: Mutable) -> Plan:
+        if value in self._plans:
+            return self._plans[value]
+        cls, key = value.cls, id(value)
+
+        def make(delivery: Delivery) -> Any:
+            # It exists before its contents do, since they may refer to it.
+            if key not in delivery.made:
+                _fill(delivery.made.setdefault(key, cls.__new__(cls)), contents(delivery))
+            return delivery.made[key]
+
+        self._plans[value] = make
+        contents = self.plan(capture().read(value))
+        return make
+
+    def _records(self, value: Growing) -> Plan:
+        flow = capture()
+        records, length = value.parts
+        position, count = self._position(records.var), self.plan(length)
+        prefix = [UNREAD] if value.static else []
+        plans = {}
+        # The items are rebuilt only to be described, so the ops that this makes are dropped.
+        outer, flow.block = flow.block, Block(flow.block)
+        for kind in records.kinds:
+            fields = [Var(type_) for type_ in growing.field_types(kind)]
+            plans[kind] = Exporter(fields).plan(growing.item_from(kind, fields))
+        flow.block = outer
+
+        def make(delivery: Delivery) -> list[Any]:
+            items = (delivery.payload.item(position, i) for i in range(count(delivery)))
+            return prefix + [plans[i.scalar(0, int)](Delivery(i, delivery.objects)) for i in items]
+
+        return make
+
+
+def _constructor(value: Composite) -> Callable[..., Any]:
+    if isinstance(value, Entries):
+        keys = value.static
+        return lambda *values: dict(zip(keys, values, strict=True))
+    function: Callable[..., Any] = range if isinstance(value, Range) else value.static[1]
+    return function
+
+
+def _fill(target: Any, contents: Any) -> None:
+    if isinstance(target, list):
+        target.extend(contents)
+    elif isinstance(target, dict):
+        target.update(contents)
+    else:
+        for name, value in contents.items():
+            if isinstance(getattr(type(target), name, None), types.MemberDescriptorType):
+                object.__setattr__(target, name, value)
+            else:
+                vars(target)[name] = value

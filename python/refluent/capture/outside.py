@@ -1,0 +1,365 @@
+"""Everything that a call reads from outside itself: how it is reached, and what is guarded."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from refluent import _native
+from refluent._native import MISSING
+from refluent.capture.objects import (
+    UNBOUND,
+    UNREAD,
+    Applied,
+    Entries,
+    External,
+    ExternalFunction,
+    Opaque,
+    Range,
+    rebuild_tuple,
+)
+from refluent.ops import layout
+from refluent.ops.builder import Unsupported
+from refluent.ops.graph import I64, Graph, Node, Parameter, Var
+from refluent.ops.operands import scalar_type, tensor_type
+from refluent.ops.sizes import MAXIMUM_SIZE
+from refluent.ops.values import INT, INT_RANGE, PYTHON_DTYPES, Array, Origin, Scalar, dtype_of, is_supported
+
+MAXIMUM_ITEMS = 4096
+# An axis becomes dynamic once it has had this many sizes.
+SIZES_BEFORE_DYNAMIC = 4
+
+# Their contents are constants and functions whose meaning capture knows.
+_LIBRARIES = {"builtins", "cmath", "copy", "functools", "itertools", "math", "numpy", "operator"}
+_LIBRARIES |= {"dataclasses", "refluent"}
+_BY_IDENTITY = (type, types.ModuleType, np.ufunc, enum.Enum, np.finfo, np.iinfo, type(np.sum))
+_BY_IDENTITY += (types.NoneType, types.EllipsisType, types.NotImplementedType, bool, frozenset)
+_BY_VALUE = (str, bytes)
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+
+def is_library(name: object) -> bool:
+    return isinstance(name, str) and name.partition(".")[0] in _LIBRARIES
+
+
+def is_plain_class(cls: type) -> bool:
+    """Whether Python code defines all that its instances do."""
+    flags = (base.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) for base in cls.__mro__[:-1])
+    is_python = all(flag == _HEAP_TYPE for flag in flags) and not is_library(cls.__module__)
+    return is_python or cls is types.SimpleNamespace
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An object that each call loads again."""
+
+    at: int
+    # The object in the call being compiled.
+    value: Any
+    # How the user would write it.
+    name: str
+    is_argument: bool = False
+
+
+@dataclass
+class History:
+    """What earlier compilations of a function saw, by the names of sources."""
+
+    numbers: dict[str, Any] = field(default_factory=dict)
+    sizes: dict[tuple[str, int], set[int]] = field(default_factory=dict)
+
+
+class Outside:
+    def __init__(self, graph: Graph, history: History, *, dynamic_sizes: bool) -> None:
+        self.graph, self.history, self._allows_dynamic = graph, history, dynamic_sizes
+        self.steps: list[tuple[Any, ...]] = []
+        # For each step, what it checks in words, or "" for a load.
+        self.explanations: list[str] = []
+        self.inputs: list[Source] = []
+        self.has_dynamic_sizes = False
+        self.compares_identity = False
+        self._sources: dict[tuple[Any, ...], Source] = {}
+        self._checked: set[tuple[Any, ...]] = set()
+        self._values: dict[Source, Any] = {}
+        self._by_identity: dict[int, Source] = {}
+        self._members: dict[tuple[int, Any], External] = {}
+
+    def _load(self, step: tuple[Any, ...], name: str, fetch: Callable[[], Any]) -> Source:
+        key = (step[0], id(step[1])) if step[0] == "constant" else step
+        if key not in self._sources:
+            self._sources[key] = Source(len(self._sources), fetch(), name, step[0] == "argument")
+            self.steps.append(step)
+            self.explanations.append("")
+        return self._sources[key]
+
+    def argument(self, position: int, value: Any, name: str) -> Source:
+        return self._load(("argument", position), name, lambda: value)
+
+    def constant(self, value: Any, name: str = "") -> Source:
+        return self._load(("constant", value), name, lambda: value)
+
+    def item(self, parent: Source, key: Any, name: str | None = None) -> Source:
+        def fetch() -> Any:
+            if isinstance(parent.value, dict):
+                return dict.get(parent.value, key, MISSING)
+            return (tuple if isinstance(parent.value, tuple) else list).__getitem__(parent.value, key)
+
+        return self._load(("item", parent.at, key), name or f"{parent.name}[{key!r}]", fetch)
+
+    def attribute(self, parent: Source, name: str) -> Source:
+        step, text = ("attribute", parent.at, name), f"{parent.name}.{name}"
+        return self._load(step, text, lambda: getattr(parent.value, name, MISSING))
+
+    def derived(self, parent: Source, function: Callable[[Any], Any], name: str) -> Source:
+        return self._load(("call", parent.at, function), name, lambda: function(parent.value))
+
+    def context(self, variable: Any, name: str) -> Source:
+        return self._load(("context", variable), name, variable.get)
+
+    def check(self, kind: str, source: Source, *expected: Any, says: str) -> None:
+        if (kind, source.at) not in self._checked:
+            self._checked.add((kind, source.at))
+            self.steps.append((kind, source.at, *expected))
+            self.explanations.append(f"`{source.name}` {says}")
+
+    def pin(self, source: Source, says: str = "") -> Any:
+        """Guards that the source is this very object."""
+        value = source.value
+        label = says or ("unset" if value is MISSING else getattr(value, "__name__", None) or repr(value))
+        self.check("is", source, value, says=says or f"is {label}")
+        return UNBOUND if value is MISSING else value
+
+    def pin_value(self, source: Source) -> Any:
+        self.check("equal", source, source.value, says=f"is {source.value!r}")
+        self.history.numbers.setdefault(source.name, source.value)
+        return source.value
+
+    def is_steady(self, source: Source) -> bool:
+        """Whether a number is outside state that no earlier compilation saw with another value."""
+        earlier = self.history.numbers.get(source.name, source.value)
+        return not source.is_argument and bool(earlier == source.value)
+
+    def _pin_type(self, source: Source) -> type:
+        cls = type(source.value)
+        self.check("type", source, cls, says=f"is a {cls.__name__}")
+        return cls
+
+    def value(self, source: Source) -> Any:
+        """What captured code sees of a source. Guards whatever that relies on."""
+        if source not in self._values:
+            self._values[source] = self._wrap(source)
+        return self._values[source]
+
+    def _wrap(self, source: Source) -> Any:  # noqa: PLR0911
+        value, cls = source.value, type(source.value)
+        if value is MISSING or isinstance(value, _BY_IDENTITY) or _is_library_function(value):
+            return self.pin(source)
+        if cls in _BY_VALUE or isinstance(value, np.dtype):
+            return self.pin_value(source)
+        if cls is int and not INT_RANGE[0] <= value <= INT_RANGE[1]:
+            return self.pin_value(source)
+        if cls is not np.ndarray:
+            self._pin_type(source)
+        if cls in PYTHON_DTYPES or (isinstance(value, np.generic) and _is_plain_scalar(value)):
+            var = self._input(source, Parameter(Var(scalar_type(dtype_of(value)), born=0)))
+            origin = Origin(frozenset([source]), value)
+            return Scalar(var, dtype_of(value), cls in PYTHON_DTYPES, origin=origin)
+        if cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_fields")):
+            return rebuild_tuple(cls, self.items(source))
+        if cls in (slice, range):
+            parts = tuple(self.value(self.attribute(source, n)) for n in ("start", "stop", "step"))
+            return slice(*parts) if cls is slice else Range(None, parts)
+        if (callable_value := self._wrap_callable(source)) is not None:
+            return callable_value
+        first = self._by_identity.setdefault(id(value), source)
+        if first is not source:
+            self.check("same", source, first.at, says=f"is `{first.name}`")
+            return self.value(first)
+        if cls is np.ndarray:
+            return self._array(source)
+        if cls is list:
+            return External(list, (UNREAD,), 0, source=source, replay=_replay_list)
+        if cls is dict:
+            load = functools.partial(self._entries, source)
+            return External(dict, born=0, source=source, load=load, replay=_replay_dict)
+        return External(cls, born=0, source=source) if is_plain_class(cls) else Opaque(source)
+
+    def _wrap_callable(self, source: Source) -> Any:
+        def part(name: str) -> Any:
+            return self.value(self.attribute(source, name))
+
+        value = source.value
+        if isinstance(value, types.FunctionType):
+            return ExternalFunction(source)
+        if isinstance(value, _native.Dispatcher):
+            return part("__wrapped__")
+        if isinstance(value, types.MethodType):
+            return Applied.of(part("__func__"), part("__self__"))
+        if type(value) is functools.partial:
+            keywords = self._entries(self.attribute(source, "keywords")).as_dict()
+            return Applied.of(part("func"), *part("args"), **keywords)
+        return None
+
+    def length(self, source: Source) -> int:
+        count = len(source.value)
+        self.check("length", source, count, says=f"has {count} items")
+        if count > MAXIMUM_ITEMS:
+            raise Unsupported(f"`{source.name}` has more than {MAXIMUM_ITEMS} items", "Use an array.")
+        return count
+
+    def items(self, source: Source) -> tuple[Any, ...]:
+        return tuple(self.value(self.item(source, i)) for i in range(self.length(source)))
+
+    def _entries(self, source: Source) -> Entries:
+        self.length(source)
+        keys = tuple(source.value)
+        self.check("keys", source, keys, says=f"has the keys {list(keys)}")
+        return Entries(keys, tuple(self.value(self.item(source, key)) for key in keys))
+
+    def _member(
+        self, owner: Source, key: Any, fetch: Callable[[], Source], replay: Callable[[Any, Any], None]
+    ) -> External:
+        """One variable that lives outside. There is one for each real place, however reached."""
+        first = self._by_identity.setdefault(id(owner.value), owner)
+        if first is not owner:
+            self.check("same", owner, first.at, says=f"is `{first.name}`")
+        if (id(owner.value), key) not in self._members:
+            self._members[id(owner.value), key] = External(
+                types.CellType, born=0, source=owner, load=lambda: self.value(fetch()), replay=replay
+            )
+        return self._members[id(owner.value), key]
+
+    def entry(self, names: Source, key: str, name: str) -> External:
+        """A global, or an attribute that is kept in an instance's dict."""
+        replay = functools.partial(_replay_entry, key)
+        return self._member(names, key, lambda: self.item(names, key, name), replay)
+
+    def slot(self, instance: Source, name: str) -> External:
+        replay = functools.partial(_replay_attribute, name)
+        return self._member(instance, name, lambda: self.attribute(instance, name), replay)
+
+    def cell(self, cell: Source, name: str) -> External:
+        def fetch() -> Source:
+            return self._load(("cell", cell.at), name, lambda: _contents(cell.value))
+
+        return self._member(cell, None, fetch, functools.partial(_replay_attribute, "cell_contents"))
+
+    def _input(self, source: Source, parameter: Parameter) -> Var:
+        self.inputs.append(source)
+        self.graph.parameters.append(parameter)
+        return parameter.var
+
+    def _array(self, source: Source) -> Any:
+        array = source.value
+        if not _is_plain_array(array):
+            self._pin_type(source)
+            self.pin(self.derived(source, _is_plain_array, f"whether {source.name} is supported"))
+            return Opaque(source)
+        sizes = [None if self._varies(source, axis) else n for axis, n in enumerate(array.shape)]
+        strides = None if array.flags.c_contiguous else tuple(s // array.itemsize for s in array.strides)
+        type_ = tensor_type(array.dtype, ())._replace(kind="ref", shape=tuple(sizes))
+        var = self._input(source, Parameter(Var(type_, born=0), strides))
+        shown = ", ".join("?" if size is None else str(size) for size in sizes)
+        says = f"is {array.dtype}[{shown}]" + (f" with strides {strides}" if strides else "")
+        pattern, writeable = tuple(-1 if n is None else n for n in sizes), array.flags.writeable
+        self.check("array", source, array.dtype, pattern, strides, writeable, says=says)
+        shape = tuple(self._size(var, axis) if n is None else n for axis, n in enumerate(sizes))
+        known = layout.strided(shape, strides) if strides else layout.dense(shape)
+        return Array(var, array.dtype, shape, known, writeable, frozenset([len(self.inputs) - 1]))
+
+    def _varies(self, source: Source, axis: int) -> bool:
+        seen = self.history.sizes.setdefault((source.name, axis), set())
+        seen.add(source.value.shape[axis])
+        varies = len(seen) >= SIZES_BEFORE_DYNAMIC and source.value.flags.c_contiguous
+        self.has_dynamic_sizes |= varies and self._allows_dynamic
+        return varies and self._allows_dynamic
+
+    def _size(self, array: Var, axis: int) -> Scalar:
+        var = Var(I64, born=0)
+        self.graph.prologue.append(Node("rf.dim", [array], [var], {"dimension": axis}, self.graph.location))
+        return Scalar(var, INT, is_python=True, bounds=(0, MAXIMUM_SIZE))
+
+    def guard_aliasing(self, written_inputs: frozenset[int], *, writes_objects: bool) -> None:
+        """Guards that what was compiled as separate is separate, where a write could tell."""
+        if writes_objects or self.compares_identity:
+            sources = list(self._by_identity.values())
+            if not self.compares_identity:
+                sources = [source for source in sources if not isinstance(source.value, np.ndarray)]
+            self.steps.append(("distinct", tuple(source.at for source in sources)))
+            self.explanations.append("objects that were different are still different")
+        arrays = {i: s for i, s in enumerate(self.inputs) if isinstance(s.value, np.ndarray)}
+        groups = {i: i for i in arrays}
+        for i in written_inputs:
+            for j, other in arrays.items():
+                if np.may_share_memory(arrays[i].value, other.value):
+                    groups = {k: groups[i] if g == groups[j] else g for k, g in groups.items()}
+        for i, group in groups.items():
+            if sum(other == group for other in groups.values()) > 1:
+                self.graph.parameters[i].overlap = group
+            others = [arrays[j] for j in arrays if groups[j] != group]
+            if i in written_inputs and others:
+                names = ", ".join(f"`{other.name}`" for other in others)
+                ats = tuple(other.at for other in others)
+                self.check("apart", arrays[i], ats, says=f"does not overlap {names}")
+
+    def is_input(self, array: Array) -> bool:
+        return any(value is array for value in self._values.values())
+
+    def is_used_as_namespace(self, source: Source) -> bool:
+        return any(owner == id(source.value) for owner, _ in self._members)
+
+
+def _is_library_function(value: Any) -> bool:
+    if isinstance(value, types.BuiltinFunctionType):
+        return isinstance(value.__self__, types.ModuleType | types.NoneType)
+    return isinstance(value, types.FunctionType) and is_library(value.__globals__.get("__name__"))
+
+
+def _is_plain_scalar(value: np.generic) -> bool:
+    return type(value) is value.dtype.type and is_supported(value.dtype)
+
+
+def _is_plain_array(array: np.ndarray[Any, Any]) -> bool:
+    if not is_supported(array.dtype) or not array.flags.aligned:
+        return False
+    return array.flags.c_contiguous or not any(stride % array.itemsize for stride in array.strides)
+
+
+def _contents(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
+def _replay_list(target: list[Any], items: Any) -> None:
+    if items and items[0] is UNREAD:
+        target.extend(items[1:])
+    else:
+        target[:] = items
+
+
+def _replay_dict(target: dict[Any, Any], entries: dict[Any, Any]) -> None:
+    if list(target) != list(entries)[: len(target)]:
+        target.clear()
+    target.update(entries)
+
+
+def _replay_entry(key: str, target: dict[str, Any], value: Any) -> None:
+    if value is UNBOUND:
+        target.pop(key, None)
+    else:
+        target[key] = value
+
+
+def _replay_attribute(name: str, target: Any, value: Any) -> None:
+    # An empty slot or cell cannot be deleted, so it is given a value first.
+    object.__setattr__(target, name, value)
+    if value is UNBOUND:
+        object.__delattr__(target, name)

@@ -1,0 +1,123 @@
+"""Finds the syntax tree of a function, and proves that it is the code that was loaded."""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import functools
+import linecache
+import sys
+import types
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from refluent.capture.scopes import Definition
+from refluent.ops.builder import Unsupported
+
+_FUTURE_FLAGS = __future__.annotations.compiler_flag
+
+
+@functools.lru_cache(maxsize=4096)
+def _definition(code: types.CodeType, file: str, qualified_name: str) -> Definition:
+    lines = linecache.getlines(file, _loader_of(file))
+    node = _find(code, "".join(lines))
+    if node is None:
+        # The cache may hold text from before the module was reloaded.
+        linecache.checkcache(file)
+        lines = linecache.getlines(file, _loader_of(file))
+        node = _find(code, "".join(lines))
+    if not lines:
+        raise Unsupported(
+            f"the source of `{qualified_name}` is not available",
+            "Define it in a file or a notebook cell.",
+        )
+    if node is None:
+        raise Unsupported(
+            f"the source of `{qualified_name}` has changed since it was loaded",
+            "Reload the module, or restart Python.",
+        )
+    return Definition(node, file)
+
+
+def definition_of(function: types.FunctionType) -> Definition:
+    code = function.__code__
+    return _definition(code, code.co_filename, code.co_qualname)
+
+
+def _loader_of(file: str) -> dict[str, Any] | None:
+    """The globals through which `linecache` can read a module that is in an archive."""
+    if linecache.getlines(file):
+        return None
+    namespaces = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    return next((names for names in namespaces if names.get("__file__") == file), None)
+
+
+def _find(code: types.CodeType, text: str) -> ast.FunctionDef | ast.Lambda | None:
+    if not any(code in loaded for loaded in _compilations(code, text)):
+        return None
+    candidates = _functions_by_line(text).get((code.co_firstlineno, code.co_name), [])
+    if len(candidates) > 1:
+        spans = [p for p in code.co_positions() if None not in p and (p[0], p[2]) != (p[1], p[3])]
+        candidates = [c for c in candidates if all(_covers(c.body, span) for span in spans)]
+    # Lambdas that are left are nested in one another, and the innermost comes last.
+    return candidates[-1] if candidates else None
+
+
+def _covers(body: Any, span: tuple[Any, ...]) -> bool:
+    line, end_line, column, end_column = span
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    return start <= (line, column) and (end_line, end_column) <= end
+
+
+def _compilations(code: types.CodeType, text: str) -> Iterator[frozenset[types.CodeType]]:
+    """The text's code, compiled in each way that may have produced `code`."""
+    flags = code.co_flags & _FUTURE_FLAGS
+    yield _code_objects(text, flags, "module")
+    yield _code_objects(text, flags, "statements")
+    if "_pytest.assertion.rewrite" in sys.modules:
+        yield _code_objects(text, flags, "pytest")
+
+
+@functools.lru_cache(maxsize=64)
+def _code_objects(text: str, flags: int, way: str) -> frozenset[types.CodeType]:
+    flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            tree = ast.parse(text)
+            if way == "pytest":
+                sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(tree, text.encode())
+            # A notebook compiles each statement of a cell alone, which changes some bytecode.
+            units = [ast.Module([s], []) for s in tree.body] if way == "statements" else [tree]
+            pending = [compile(unit, "", "exec", flags, dont_inherit=True) for unit in units]
+        except (SyntaxError, ValueError):
+            return frozenset()
+    for code in pending:
+        pending.extend(item for item in code.co_consts if isinstance(item, types.CodeType))
+    return frozenset(pending)
+
+
+@functools.lru_cache(maxsize=64)
+def _functions_by_line(text: str) -> dict[tuple[int, str], list[ast.FunctionDef | ast.Lambda]]:
+    found: dict[tuple[int, str], list[ast.FunctionDef | ast.Lambda]] = {}
+    with warnings.catch_warnings(action="ignore"):
+        pending: list[tuple[ast.AST, str]] = [(ast.parse(text), "")]
+    for node, owner in pending:
+        if isinstance(node, ast.FunctionDef):
+            first = min(part.lineno for part in (node, *node.decorator_list))
+            found.setdefault((first, node.name), []).append(node)
+        elif isinstance(node, ast.Lambda):
+            found.setdefault((node.lineno, "<lambda>"), []).append(node)
+        elif owner and (field := _NAME_FIELDS.get(type(node))):
+            setattr(node, field, _mangled(getattr(node, field), owner))
+        inner = node.name.lstrip("_") if isinstance(node, ast.ClassDef) else owner
+        pending.extend((child, inner) for child in ast.iter_child_nodes(node))
+    return found
+
+
+_NAME_FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
+
+
+def _mangled(name: str, owner: str) -> str:
+    return f"_{owner}{name}" if name.startswith("__") and not name.endswith("__") else name

@@ -1,0 +1,114 @@
+"""Formatting, printing and exception objects, which the host makes from run-time values."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from refluent.capture import containers, growing
+from refluent.capture.context import capture
+from refluent.capture.objects import (
+    Deferred,
+    Growing,
+    Mutable,
+    Opaque,
+    Union,
+    describe_type,
+    is_a,
+    is_constant,
+    new_dict,
+    new_list,
+    rebuild_tuple,
+)
+from refluent.ops import memory
+from refluent.ops.builder import Throw, Unsupported
+from refluent.ops.values import Array
+
+
+def snapshot(value: Any) -> Any:
+    """A copy that later writes do not change, for the host to look at some time after."""
+    flow = capture()
+    if isinstance(value, Union):
+        return flow.split(value, snapshot)
+    if isinstance(value, Array):
+        return memory.stored(memory.copy(value))
+    if isinstance(value, tuple):
+        return rebuild_tuple(type(value), map(snapshot, value))
+    if isinstance(value, list):
+        return new_list(map(snapshot, value))
+    if is_a(value, list):
+        return containers.with_items(value, _snapshot_items)
+    if is_a(value, dict):
+        return containers.with_entries(value, lambda d: new_dict({k: snapshot(v) for k, v in d.items()}))
+    if isinstance(value, Mutable | Opaque):
+        raise Unsupported(f"a `{describe_type(value)}` cannot be turned into text in compiled code")
+    return value
+
+
+def _snapshot_items(items: tuple[Any, ...] | Growing) -> Mutable:
+    if isinstance(items, Growing):
+        return capture().interpret(_copy_each, Mutable(list, growing.complete(items)))  # type: ignore[no-any-return]
+    return new_list(map(snapshot, items))
+
+
+def _copy_each(items: list[Any]) -> list[Any]:
+    return [snapshot(item) for item in items]
+
+
+def deferred(kind: type, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """`function(*args, **kwargs)`, which gives a `kind` and has no effect, made when it is needed."""
+    if kind is str and is_constant((*args, *kwargs.values())):
+        return evaluate_constant(function, args, kwargs)
+    return Deferred((kind, _with_keywords(function, tuple(kwargs))), snapshot((*args, *kwargs.values())))
+
+
+def evaluate_constant(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except Exception as error:
+        raise Throw(error) from None
+
+
+@functools.lru_cache(maxsize=1024)
+def _with_keywords(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
+    """Cached, so that the same call on two walks of a loop gives values of the same form."""
+
+    def call(*values: Any) -> Any:
+        split = len(values) - len(names)
+        return function(*values[:split], **dict(zip(names, values[split:], strict=True)))
+
+    return call
+
+
+def deferred_exception(exception: BaseException) -> Deferred:
+    """Each run raises a new exception, so that tracebacks do not pile up on one object."""
+    constructor, args = exception.__reduce__()[:2]
+    return Deferred((type(exception), constructor), tuple(args))
+
+
+def with_cause(exception: Deferred, cause: Any) -> Deferred:
+    return Deferred((exception.static[0], _set_cause), (exception, cause))
+
+
+def _set_cause(exception: BaseException, cause: Any) -> BaseException:
+    exception.__cause__ = cause() if isinstance(cause, type) else cause
+    return exception
+
+
+def format_field(node: ast.FormattedValue, value: Any, specification: Any) -> Any:
+    if node.conversion != -1:
+        value = deferred(str, {"s": str, "r": repr, "a": ascii}[chr(node.conversion)], value)
+    return deferred(str, format, value, specification)
+
+
+def concatenate(parts: Sequence[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else deferred(str, "".join, tuple(parts))
+
+
+def print_(*args: Any, file: Any = None, **options: Any) -> None:
+    if isinstance(file, Mutable):
+        raise Unsupported("`print` to an object whose class is written in Python is not compiled")
+    parts = (*snapshot((*args, *options.values())), file)
+    capture().call_host(Deferred((type(None), _with_keywords(print, (*options, "file"))), parts))

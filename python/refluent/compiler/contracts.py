@@ -1,0 +1,50 @@
+"""What each stage's IR may contain, checked by a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from mlir import ir
+
+from refluent import _native
+
+_SCALAR = {"builtin", "func", "arith", "ub"}
+_LOWERED = _SCALAR | {"complex", "linalg", "math", "memref", "scf"}
+_DIALECTS = {
+    "rf": _SCALAR | {"rf"},
+    "core": _SCALAR | {"rf", "scf"},
+    "linalg": _LOWERED,
+    "buffers": _LOWERED,
+    "llvm": {"builtin", "llvm"},
+}
+_EXITS = {"rf.if", "rf.scope", "rf.loop", "rf.for", "rf.yield", "rf.break", "rf.continue", "rf.raise"}
+
+
+def _violations(op: Any, stage: str, *, in_parallel: bool = False) -> Iterator[tuple[Any, str]]:
+    name = op.name
+    if name.partition(".")[0] not in _DIALECTS[stage] or (stage == "core" and name in _EXITS):
+        yield op, f"'{name}' is not allowed at the {stage} stage"
+    elif stage == "llvm" and name == "builtin.unrealized_conversion_cast":
+        yield op, "a cast between dialects is left at the llvm stage"
+    elif in_parallel and name == "memref.alloc":
+        yield op, "a parallel loop may not allocate"
+    elif stage in ("linalg", "buffers") and any(ir.RankedTensorType.isinstance(r.type) for r in op.results):
+        yield op, f"a tensor is left at the {stage} stage"
+    for region in op.regions:
+        for block in region:
+            for inner in block:
+                yield from _violations(inner.operation, stage, in_parallel=in_parallel or name == "scf.parallel")
+
+
+def verify_stage(module: Any) -> bool:
+    """Checks a module against the stage that its `rf.stage` attribute names."""
+    op = module.operation
+    stage = op.attributes["rf.stage"].value if "rf.stage" in op.attributes else None
+    problems = list(_violations(op, stage)) if stage in _DIALECTS else [(op, "the module names no stage")]
+    for culprit, problem in problems:
+        culprit.location.emit_error(problem)
+    return not problems
+
+
+_native.register_python_pass("rf-verify-stage", "Check a module against the contract of its stage", verify_stage)

@@ -1,0 +1,129 @@
+"""Builds the `rf` stage from a captured graph, through the upstream bindings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from mlir import ir
+
+from refluent.ops.graph import Block, Case, Graph, Location, Node, Type, Var, element_of
+
+
+def emit(graph: Graph, context: ir.Context) -> ir.Module:
+    with context:
+        return _Emitter().module(graph)
+
+
+class _Emitter:
+    def __init__(self) -> None:
+        self.values: dict[Var, ir.Value] = {}
+        self.types: dict[Type, ir.Type] = {}
+        self.locations: dict[Location, ir.Location] = {}
+        self.i32, self.i64 = (ir.IntegerType.get_signless(width) for width in (32, 64))
+        self.dynamic = ir.ShapedType.get_dynamic_size()
+
+    def module(self, graph: Graph) -> ir.Module:
+        location = self.location(graph.location)
+        with location:
+            module = ir.Module.create()
+            inputs = [self.type(parameter.var.type) for parameter in graph.parameters]
+            facts = [
+                self.attributes({"rf.strides": parameter.strides, "rf.overlap": parameter.overlap})
+                for parameter in graph.parameters
+            ]
+            attributes = {
+                "sym_name": ir.StringAttr.get(symbol_of(graph)),
+                "function_type": ir.TypeAttr.get(ir.FunctionType.get(inputs, list(map(self.type, graph.results)))),
+                "arg_attrs": ir.ArrayAttr.get(list(map(ir.DictAttr.get, facts))),
+            }
+            function = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(module.body))
+            used = {var for node in graph.body.walk() for var in node.operands}
+            constants = [node for node in graph.constants.values() if node.results[0] in used]
+            arguments = [parameter.var for parameter in graph.parameters]
+            self.region(function.regions[0], arguments, [*constants, *graph.prologue, *graph.body], location)
+        return module
+
+    def region(self, region: ir.Region, arguments: list[Var], nodes: Iterable[Node] | Block, location: ir.Location) -> None:
+        types = [self.type(var.type) for var in arguments]
+        block = ir.Block.create_at_start(region, types, [location] * len(types))
+        self.values.update(zip(arguments, block.arguments, strict=True))
+        place = ir.InsertionPoint(block)
+        for node in nodes:
+            where = self.location(node.location)
+            op = ir.Operation.create(
+                node.name,
+                results=[self.type(var.type) for var in node.results],
+                operands=[self.values[var] for var in node.operands],
+                attributes=self.attributes(node.attributes),
+                regions=len(node.regions),
+                loc=where,
+                ip=place,
+            )
+            if node.results:
+                self.values.update(zip(node.results, op.results, strict=True))
+            for number, inner in enumerate(node.regions):
+                self.region(op.regions[number], inner.arguments, inner, where)
+
+    def location(self, source: Location) -> ir.Location:
+        if source not in self.locations:
+            file = source.file.encode(errors="backslashreplace").decode()
+            own = ir.Location.file(file, source.line, source.column + 1)
+            callers = [self.location(source.caller)] if source.caller else []
+            self.locations[source] = ir.Location.callsite(own, callers) if callers else own
+        return self.locations[source]
+
+    def type(self, type_: Type) -> ir.Type:
+        if type_ not in self.types:
+            self.types[type_] = self._new_type(type_)
+        return self.types[type_]
+
+    def _new_type(self, type_: Type) -> ir.Type:
+        if type_.kind == "list":
+            return ir.Type.parse("!rf.list")
+        if type_.kind != "scalar":
+            shape = [self.dynamic if size is None else size for size in type_.shape]
+            tensor = ir.RankedTensorType.get(shape, self.type(Type("scalar", type_.element)))
+            # The bindings know no dialect's types, so a ref is spelled from its tensor.
+            return tensor if type_.kind == "tensor" else ir.Type.parse(str(tensor).replace("tensor", "!rf.ref"))
+        kind, width = type_.element[0], int(type_.element[1:])
+        if kind == "c":
+            return ir.ComplexType.get(self.type(Type("scalar", f"f{width // 2}")))
+        if kind == "i":
+            return ir.IntegerType.get_signless(width)
+        return {16: ir.F16Type, 32: ir.F32Type, 64: ir.F64Type}[width].get()
+
+    def attributes(self, values: dict[str, Any]) -> dict[str, ir.Attribute]:
+        return {name: self.attribute(value) for name, value in values.items() if value is not None}
+
+    def attribute(self, value: Any) -> ir.Attribute:  # noqa: PLR0911
+        match value:
+            case Case():
+                return ir.IntegerAttr.get(self.i32, value.number)
+            case np.generic() | np.ndarray():
+                return self.constant(value)
+            case True:
+                return ir.UnitAttr.get()
+            case int():
+                return ir.IntegerAttr.get(self.i64, value)
+            case tuple():
+                return ir.DenseI64ArrayAttr.get([self.dynamic if item is None else item for item in value])
+            case list():
+                return ir.DenseI32ArrayAttr.get(value)
+        return ir.StringAttr.get(value)
+
+    def constant(self, value: Any) -> ir.Attribute:
+        element = self.type(Type("scalar", element_of(value.dtype)))
+        if value.dtype.kind == "u":
+            value = value.view(f"i{value.itemsize}")
+        if not value.ndim:
+            is_float = value.dtype.kind == "f"
+            return ir.FloatAttr.get(element, float(value)) if is_float else ir.IntegerAttr.get(element, int(value))
+        data = np.packbits(value.ravel(), bitorder="little") if value.dtype.kind == "b" else value
+        return ir.DenseElementsAttr.get(np.ascontiguousarray(data), type=element, shape=list(value.shape))
+
+
+def symbol_of(graph: Graph) -> str:
+    """The prefix keeps a function called `exp` apart from the C library's."""
+    return f"py.{graph.name.encode(errors='backslashreplace').decode()}"

@@ -1,0 +1,110 @@
+"""The pipeline, stage by stage. Any stage can be printed, saved and resumed."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import re
+from pathlib import Path
+
+from mlir import ir
+from mlir.passmanager import PassManager
+
+from refluent import _native
+from refluent.compiler import contracts  # noqa: F401
+
+STAGES = ("rf", "core", "linalg", "buffers", "llvm", "asm")
+
+_USES_OF_A_CONTEXT = 100
+
+_dump_numbers, _context_uses = itertools.count(1), itertools.count()
+
+
+class CompilerError(RuntimeError):
+    """A pass failed, which is a fault in Refluent or in hand-written IR."""
+
+
+@functools.cache
+def pipeline(stage: str) -> str:
+    """The passes that lead from the stage before to this one."""
+    target = _native.host_target()
+    return {
+        "core": """func.func(rf-lower-exits, rf-prune-carried, rf-promote-refs, canonicalize, cse,
+                   rf-speculate-branches, cse, rf-prune-carried)""",
+        "linalg": """rf-convert-to-linalg,
+                     func.func(cse, rf-prune-carried, canonicalize, cse, rf-fuse-kernels)""",
+        "buffers": "func.func(rf-tile-kernels), rf-plan-buffers, rf-insert-polls",
+        "llvm": f"""rf-vectorize-kernels{{vector-bits={target["vector_bits"]}}},
+                    rf-lower-math{{isa={target["isa"]}}}, cse, rf-convert-to-llvm""",
+    }[stage]
+
+
+def new_context() -> ir.Context:
+    context = ir.Context()
+    # A pass written in Python needs the GIL, so passes must stay on this thread.
+    context.enable_multithreading(False)
+    _native.register_dialect(context)
+    return context
+
+
+def shared_context() -> ir.Context:
+    """A context to compile in, under the caller's lock.
+
+    Making one is slow, but one never frees its types and constants, so each serves for a while.
+    """
+    return _context_for(next(_context_uses) // _USES_OF_A_CONTEXT)
+
+
+@functools.lru_cache(maxsize=1)
+def _context_for(_generation: int) -> ir.Context:
+    return new_context()
+
+
+def stage_of(module: ir.Module) -> str:
+    attributes = module.operation.attributes
+    return str(attributes["rf.stage"].value) if "rf.stage" in attributes else "rf"
+
+
+def advance(module: ir.Module, last: str, name: str = "module") -> None:
+    """Lowers a module in place, from the stage that it is at to `last`."""
+    if last not in STAGES:
+        raise ValueError(f"unknown stage {last!r}; the stages are {', '.join(STAGES)}")
+    first = stage_of(module)
+    if first not in STAGES[: STAGES.index(last) + 1]:
+        raise ValueError(f"the {last} stage does not follow {first!r}")
+    folder = os.environ.get("REFLUENT_DUMP")
+    stem = f"{os.getpid()}-{next(_dump_numbers)}-{re.sub(r'[^\w]', '_', name)[:80]}"
+    is_careful = bool(folder or os.environ.get("REFLUENT_VERIFY"))
+    for stage in STAGES[STAGES.index(first) : min(STAGES.index(last), STAGES.index("llvm")) + 1]:
+        if stage != first:
+            _run(module, pipeline(stage), stage, verify_each=is_careful)
+        module.operation.attributes["rf.stage"] = ir.StringAttr.get(stage, module.context)
+        # Release builds of MLIR crash on invalid IR, so what comes in is always verified.
+        if is_careful or stage == first:
+            _run(module, "rf-verify-stage" if is_careful else "", stage, verify_each=True)
+        if folder:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            Path(folder, f"{stem}.{STAGES.index(stage)}-{stage}.mlir").write_text(text_of(module, locations=True))
+
+
+def _run(module: ir.Module, passes: str, stage: str, *, verify_each: bool) -> None:
+    try:
+        if not passes:
+            module.operation.verify()
+            return
+        manager = PassManager.parse(f"builtin.module({' '.join(passes.split())})", module.context)
+        manager.enable_verifier(verify_each)
+        manager.run(module.operation)
+    except ir.MLIRError as error:
+        raise CompilerError(f"the {stage} stage failed: {error}") from None
+
+
+def text_of(module: ir.Module, *, locations: bool = False) -> str:
+    return str(module.operation.get_asm(enable_debug_info=locations))
+
+
+def render(module: ir.Module, stage: str, name: str = "module", *, locations: bool = False) -> str:
+    """Lowers a module in place, and gives the text of a stage."""
+    advance(module, stage, name)
+    return _native.assembly(module) if stage == "asm" else text_of(module, locations=locations)

@@ -1,0 +1,1 @@
+"""What happens around compiled code: dispatch, exits and fallback."""
