@@ -11,6 +11,7 @@ from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.integers import bounds_of, compare, logical, maximum
 from refluent.ops.library.conversion import as_shape, as_tuple, asarray, known_integer, operand
 from refluent.ops.library.creation import allocatable
+from refluent.ops.library.joining import unstack
 from refluent.ops.library.python_numbers import as_index
 from refluent.ops.library.ranges import arange, indices
 from refluent.ops.library.triangles import tri
@@ -62,7 +63,7 @@ def unravel_index(indices: Any, shape: Any, order: Any = "C") -> tuple[Any, ...]
 def ravel_multi_index(multi_index: Any, dims: Any, *, order: Any = "C") -> Any:
     sizes = _extent(dims, order)
     is_table = isinstance(multi_index, Array) and multi_index.ndim > 1
-    lines = np.unstack(multi_index) if is_table else as_tuple(multi_index)
+    lines = unstack(multi_index) if is_table else as_tuple(multi_index)
     if len(lines) != len(sizes):
         raise Throw(ValueError(f"parameter multi_index must be a sequence of length {len(sizes)}"))
     result: Any = np.int64(0)
@@ -95,5 +96,5 @@ _register_triangle(np.triu_indices, is_upper=True)
 
 @implements(np.fromfunction)
 def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
-    grids = np.unstack(memory.stored(indices(shape, dtype)))
+    grids = unstack(memory.stored(indices(shape, dtype)))
     return builder().interpret(function, *grids, **kwargs)
