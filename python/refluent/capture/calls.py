@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import types
@@ -79,7 +80,8 @@ def _call_constant(callee: Any, args: Sequence[Any], kwargs: Keywords) -> Any:  
         return guarded(callee, lambda: BUILTINS[callee](*args, **kwargs))
     if callee in registry.INTERPRETED:
         return functions.enter(registry.INTERPRETED[callee], args, kwargs)
-    module = str(getattr(callee, "__module__", ""))
+    defined = callee.func if isinstance(callee, functools.partial) else callee
+    module = str(getattr(defined, "__module__", ""))
     if module.startswith("refluent.capture."):
         return guarded(callee, lambda: callee(*args, **kwargs))
     if module.startswith("refluent.ops."):
