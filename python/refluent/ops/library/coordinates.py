@@ -13,7 +13,7 @@ from refluent.ops.library.conversion import as_shape, as_tuple, asarray, known_i
 from refluent.ops.library.creation import allocatable
 from refluent.ops.library.joining import unstack
 from refluent.ops.library.python_numbers import as_index
-from refluent.ops.library.ranges import arange, indices
+from refluent.ops.library.ranges import arange
 from refluent.ops.library.triangles import tri
 from refluent.ops.registry import implements
 from refluent.ops.sizes import element_count
@@ -92,9 +92,3 @@ def _register_triangle(function: Any, *, is_upper: bool) -> None:
 
 _register_triangle(np.tril_indices, is_upper=False)
 _register_triangle(np.triu_indices, is_upper=True)
-
-
-@implements(np.fromfunction)
-def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
-    grids = unstack(memory.stored(indices(shape, dtype)))
-    return builder().interpret(function, *grids, **kwargs)
