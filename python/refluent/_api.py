@@ -14,10 +14,16 @@ DEVICES = ("cpu",)
 
 
 @overload
-def jit(f: Callable[..., Any], *, strict: bool = False, device: str | None = None) -> CompiledFunction: ...
+def jit(
+    f: Callable[..., Any], *, strict: bool = False, device: str | None = None
+) -> CompiledFunction: ...
 @overload
-def jit(*, strict: bool = False, device: str | None = None) -> Callable[[Callable[..., Any]], CompiledFunction]: ...
-def jit(f: Callable[..., Any] | None = None, *, strict: bool = False, device: str | None = None) -> Any:
+def jit(
+    *, strict: bool = False, device: str | None = None
+) -> Callable[[Callable[..., Any]], CompiledFunction]: ...
+def jit(
+    f: Callable[..., Any] | None = None, *, strict: bool = False, device: str | None = None
+) -> Any:
     """Compiles a function of NumPy arrays and Python values, the first time each kind of call is made.
 
     What cannot be compiled raises `CaptureError` if `strict`. Otherwise it gives one

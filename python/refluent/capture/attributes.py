@@ -56,7 +56,9 @@ def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
         if isinstance(owner, Symbolic | Numeric | tuple):
             if isinstance(owner, Numeric | tuple | Mutable) and not hasattr(class_of(owner), name):
                 return absent()
-            raise Unsupported(f"the attribute `{name}` of a `{describe_type(owner)}` is not compiled")
+            raise Unsupported(
+                f"the attribute `{name}` of a `{describe_type(owner)}` is not compiled"
+            )
     if not isinstance(owner, (*calls.IMMUTABLE, type, np.ufunc, slice, enum.Enum, types.NoneType)):
         raise Unsupported(f"the attribute `{name}` of a `{describe_type(owner)}` is not compiled")
     return calls.adopt(getattr(owner, name)) if hasattr(owner, name) else absent()
@@ -72,9 +74,15 @@ def _module_attribute(module: types.ModuleType, name: str, absent: Missing) -> A
             return absent()
         source = outside.item(outside.constant(vars(module)), name, text)
         is_literal = isinstance(source.value, float | type(None))
-        return outside.pin(source) if is_literal else variables.if_bound(outside.value(source), lambda: _lazy(text))
+        return (
+            outside.pin(source)
+            if is_literal
+            else variables.if_bound(outside.value(source), lambda: _lazy(text))
+        )
     value = flow.read(outside.entry(outside.constant(vars(module)), name, text))
-    return variables.if_bound(value, (lambda: _lazy(text)) if "__getattr__" in vars(module) else absent)
+    return variables.if_bound(
+        value, (lambda: _lazy(text)) if "__getattr__" in vars(module) else absent
+    )
 
 
 def _lazy(name: str) -> Any:
@@ -88,12 +96,16 @@ def _builtin_attribute(owner: Any, name: str) -> Any:
             return UNBOUND
         if key in registry.ATTRIBUTES:
             return calls.call_library(registry.ATTRIBUTES[key], [owner], {})
-        return Applied.of(registry.METHODS[key], owner) if key in registry.METHODS else UNBOUND
+        return Applied.of(_call_method, key, owner) if key in registry.METHODS else UNBOUND
     if isinstance(owner, Range) and name in ("start", "stop", "step"):
         return owner.parts[("start", "stop", "step").index(name)]
     tables = {list: lists.METHODS, dict: containers.DICT_METHODS, tuple: lists.SEARCHES}
     methods = tables.get(class_of(owner) or object, {})
     return Applied.of(methods[name], owner) if name in methods else UNBOUND
+
+
+def _call_method(key: str, /, *args: Any, **kwargs: Any) -> Any:
+    return calls.call_library(registry.METHODS[key], args, kwargs)
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
@@ -108,7 +120,9 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         names = flow.outside.constant(vars(owner))
         flow.write(flow.outside.entry(names, name, f"{owner.__name__}.{name}"), value)
     else:
-        raise Unsupported(f"changing the attribute `{name}` of a `{describe_type(owner)}` is not compiled")
+        raise Unsupported(
+            f"changing the attribute `{name}` of a `{describe_type(owner)}` is not compiled"
+        )
 
 
 def delete_attribute(owner: Any, name: str) -> None:

@@ -87,7 +87,9 @@ def _has_attribute(owner: Any, name: Any, /) -> Any:
     def found(value: Any) -> bool:
         return value is not _NOTHING
 
-    return capture().split(attributes.get_attribute(owner, containers.as_key(name), lambda: _NOTHING), found)
+    return capture().split(
+        attributes.get_attribute(owner, containers.as_key(name), lambda: _NOTHING), found
+    )
 
 
 def _make_list(iterable: Any = (), /) -> Mutable:
@@ -121,7 +123,9 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Muta
     keys = items if key is None else tuple(calls.call(key, [item]) for item in items)
     if not is_constant(keys):
         raise Unsupported("`sorted` of run-time values is not compiled", "Use `np.sort`.")
-    return new_list(items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse))
+    return new_list(
+        items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)
+    )
 
 
 def _text_function(function: Callable[..., str]) -> Callable[..., Any]:
@@ -139,15 +143,21 @@ calls.BUILTINS.update(
         callable: lambda value: capture().split(value, _is_callable),
         getattr: _get_attribute,
         hasattr: _has_attribute,
-        setattr: lambda owner, name, value: attributes.set_attribute(owner, containers.as_key(name), value),
+        setattr: lambda owner, name, value: attributes.set_attribute(
+            owner, containers.as_key(name), value
+        ),
         object.__setattr__: instances.store_attribute,
-        tuple: lambda iterable=(): capture().split(iterable, lambda value: tuple(iteration.collect(value))),
+        tuple: lambda iterable=(): capture().split(
+            iterable, lambda value: tuple(iteration.collect(value))
+        ),
         list: _make_list,
         dict: _make_dict,
         zip: _zip,
         enumerate: _enumerate,
         reversed: _reversed,
-        iter: lambda iterable: iterable if is_a(iterable, iteration.Iterator) else new_iterator("iter", iterable),
+        iter: lambda iterable: (
+            iterable if is_a(iterable, iteration.Iterator) else new_iterator("iter", iterable)
+        ),
         sorted: _sorted,
         print: text.print_,
         functools.partial: Applied.of,
@@ -203,13 +213,13 @@ def _all(iterable: Any, /) -> bool:
 
 @registry.interpreted
 def _extreme(beats: Any, args: Any, key: Any, default: Any) -> Any:
-    best = best_key = _NOTHING
+    best: Any = None
     for item in args[0] if len(args) == 1 else args:
-        item_key = item if key is None else key(item)
-        if _is_nothing(best) or beats(item_key, best_key):
-            best, best_key = item, item_key
-    if not _is_nothing(best):
-        return best
+        rank = item if key is None else key(item)
+        if best is None or beats(rank, best[1]):
+            best = item, rank
+    if best is not None:
+        return best[0]
     if _is_nothing(default):
         raise ValueError("iterable argument is empty")
     return default

@@ -17,14 +17,12 @@ from refluent.capture.objects import (
     Applied,
     Closure,
     ExternalFunction,
-    Growing,
     Mutable,
     Opaque,
     Range,
     Symbolic,
     Union,
     describe_type,
-    is_a,
     is_constant,
     new_dict,
     new_list,
@@ -41,9 +39,26 @@ BUILTINS: dict[Any, Callable[..., Any]] = {}
 
 _PURE_FUNCTIONS = {abs, bool, chr, complex, divmod, float, frozenset, int, ord, pow, round}
 _PURE_FUNCTIONS |= {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
-_PURE_FUNCTIONS |= {f for m in (math, operator) for f in vars(m).values() if isinstance(f, types.BuiltinFunctionType)}
+_PURE_FUNCTIONS |= {
+    f
+    for m in (math, operator)
+    for f in vars(m).values()
+    if isinstance(f, types.BuiltinFunctionType)
+}
 _PURE_FUNCTIONS -= {operator.call}
-IMMUTABLE = (str, bytes, int, float, complex, tuple, frozenset, np.generic, np.dtype, np.finfo, np.iinfo)
+IMMUTABLE = (
+    str,
+    bytes,
+    int,
+    float,
+    complex,
+    tuple,
+    frozenset,
+    np.generic,
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+)
 
 
 def builtin[F: Callable[..., Any]](*originals: Any) -> Callable[[F], F]:
@@ -137,11 +152,13 @@ def call_library(
 
     def run(real: tuple[Any, ...]) -> Any:
         keywords = dict(zip(kwargs, real[len(args) :], strict=True))
-        return adopt(guarded(original or function, lambda: function(*real[: len(args)], **keywords)))
+        return adopt(
+            guarded(original or function, lambda: function(*real[: len(args)], **keywords))
+        )
 
-    if any(is_a(v, list) and isinstance(capture().read(v), Growing) for v in values):
-        return stacking.call_with_growing_list(original, args, kwargs)
-    return unions.resolve(values, run)
+    return unions.resolve(
+        values, run, lambda: stacking.call_with_growing_list(original, args, kwargs)
+    )
 
 
 def call_from_library(function: Any, args: Sequence[Any], kwargs: Keywords) -> Any:

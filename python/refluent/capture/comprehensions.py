@@ -39,7 +39,9 @@ def run(closure: Closure, iterable: Any, on_item: Callable[[Any], None]) -> None
         def trip(item: Any, on_continue: Target) -> None:
             statements.assign(clause.target, item)
             for test in clause.ifs:
-                flow.branch(expressions.condition(test), lambda: None, lambda: flow.jump(on_continue))
+                flow.branch(
+                    expressions.condition(test), lambda: None, lambda: flow.jump(on_continue)
+                )
             if position + 1 < len(node.generators):
                 run_clause(position + 1, expressions.evaluate(node.generators[position + 1].iter))
             elif isinstance(node, ast.DictComp):
@@ -50,7 +52,9 @@ def run(closure: Closure, iterable: Any, on_item: Callable[[Any], None]) -> None
         flow.at(clause.iter)
         targets = (n.id for n in ast.walk(clause.target) if isinstance(n, ast.Name))
         # An inner function may keep a target alive, so those are dead only if there is none.
-        has_inner = any(isinstance(n, ast.Lambda | ast.GeneratorExp) for n in ast.walk(node) if n is not node)
+        has_inner = any(
+            isinstance(n, ast.Lambda | ast.GeneratorExp) for n in ast.walk(node) if n is not node
+        )
         iteration.iterate(items, trip, () if has_inner else {flow.frame.cells[n] for n in targets})
 
     with functions.new_frame(function, {}):

@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, functions, growing, instances, iteration, lists, operators, ranges, text
+from refluent.capture import (
+    calls,
+    functions,
+    growing,
+    instances,
+    iteration,
+    lists,
+    operators,
+    ranges,
+    text,
+)
 from refluent.capture.context import capture
 from refluent.capture.loops import Counter
 from refluent.capture.objects import (
@@ -79,7 +89,9 @@ def as_key(value: Any) -> Any:
         return tuple(map(as_key, value))
     key = capture().concrete(value, "a dict's key")
     if not is_constant(key):
-        raise Unsupported(f"a dict's key must be known when compiling, and this `{describe_type(key)}` is not")
+        raise Unsupported(
+            f"a dict's key must be known when compiling, and this `{describe_type(key)}` is not"
+        )
     return key
 
 
@@ -155,7 +167,9 @@ def _index_items(items: Items, index: Any, kind: str) -> Any:
     if not isinstance(index, slice):
         return item_of(items, position_in(index, count_of(items), f"{kind} index out of range"))
     if isinstance(items, Growing):
-        return functions.enter(_slice_growing, [Mutable(list, items), index.start, index.stop, index.step], {})
+        return functions.enter(
+            _slice_growing, [Mutable(list, items), index.start, index.stop, index.step], {}
+        )
     selected = text.evaluate_constant(operator.getitem, [items, constant_slice(index)], {})
     return new_list(selected) if kind == "list" else selected
 
@@ -174,7 +188,9 @@ def get_item(owner: Any, index: Any) -> Any:  # noqa: PLR0911
     if isinstance(owner, Union):
         return flow.split(owner, lambda option: get_item(option, index))
     if _is_numpy(owner):
-        return calls.call_library(registry.implementation(operator.getitem), [owner, index], {}, operator.getitem)
+        return calls.call_library(
+            registry.implementation(operator.getitem), [owner, index], {}, operator.getitem
+        )
     if method := instances.special_method(owner, "__getitem__"):
         return calls.call(method, [index])
     if isinstance(index, Union) and is_a(owner, dict):
@@ -187,7 +203,9 @@ def get_item(owner: Any, index: Any) -> Any:  # noqa: PLR0911
         key = as_key(index)
         return with_entries(owner, lambda d: text.evaluate_constant(d.__getitem__, [key], {}))
     if isinstance(owner, Range) and not isinstance(index, slice):
-        return ranges.item(owner, position_in(index, ranges.length(owner), "range object index out of range"))
+        return ranges.item(
+            owner, position_in(index, ranges.length(owner), "range object index out of range")
+        )
     if isinstance(owner, str | bytes):
         index = constant_slice(index) if isinstance(index, slice) else as_key(index)
         return text.evaluate_constant(operator.getitem, [owner, index], {})
@@ -203,12 +221,17 @@ def _no_items(owner: Any, problem: str) -> Exception:
 def is_view_of(owner: Any, index: Any, item: Any) -> bool:
     """Whether `item`, which `owner[index]` gave, is those very elements and not a copy."""
     parts = index if isinstance(index, tuple) else (index,)
-    is_basic = all(part is None or part is ... or isinstance(part, slice) or _is_integer(part) for part in parts)
+    is_basic = all(
+        part is None or part is ... or isinstance(part, slice) or _is_integer(part)
+        for part in parts
+    )
     return isinstance(owner, Array) and isinstance(item, Array) and is_basic
 
 
 def _is_integer(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, Scalar | np.generic) and value.dtype.kind in "iu")
+    return type(value) is int or (
+        isinstance(value, Scalar | np.generic) and value.dtype.kind in "iu"
+    )
 
 
 def set_item(owner: Any, index: Any, value: Any) -> None:
@@ -217,7 +240,9 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
     if isinstance(owner, Union):
         flow.split(owner, lambda option: set_item(option, index, value))
     elif isinstance(owner, Array):
-        calls.call_library(registry.implementation(operator.setitem), [owner, index, value], {}, operator.setitem)
+        calls.call_library(
+            registry.implementation(operator.setitem), [owner, index, value], {}, operator.setitem
+        )
     elif method := instances.special_method(owner, "__setitem__"):
         calls.call(method, [index, value])
     elif is_a(owner, list):

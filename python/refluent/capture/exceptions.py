@@ -20,7 +20,9 @@ class QuietErrors:
 
 
 def errstate(**modes: Any) -> type[QuietErrors]:
-    if not set(modes) <= {"all", *np.geterr()} or any(m not in ("ignore", "warn") for m in modes.values()):
+    if not set(modes) <= {"all", *np.geterr()} or any(
+        m not in ("ignore", "warn") for m in modes.values()
+    ):
         raise Unsupported("`np.errstate` asks NumPy to act on floating-point errors")
     return QuietErrors
 
@@ -65,7 +67,9 @@ def _raise(node: ast.Raise) -> None:
     flow.split(expressions.evaluate(node.exc), throw)
 
 
-def _attempt(body: Callable[[], None], on_error: Callable[[Raised], None], on_success: Callable[[], None]) -> None:
+def _attempt(
+    body: Callable[[], None], on_error: Callable[[Raised], None], on_success: Callable[[], None]
+) -> None:
     """Runs `body`, and then one of the other two, which are not protected."""
     flow, outer = capture(), capture().handler
 
@@ -110,10 +114,14 @@ def _try_except(node: ast.Try) -> None:
                 return
         capture().throw(raised)
 
-    _attempt(lambda: statements.run_block(node.body), handle, lambda: statements.run_block(node.orelse))
+    _attempt(
+        lambda: statements.run_block(node.body), handle, lambda: statements.run_block(node.orelse)
+    )
 
 
-def _with_cleanup(body: Callable[[], None], cleanup: Callable[[], Any], on_error: Callable[[Raised], None]) -> None:
+def _with_cleanup(
+    body: Callable[[], None], cleanup: Callable[[], Any], on_error: Callable[[Raised], None]
+) -> None:
     flow = capture()
     enclosing, outer = flow.frame.enclosing, flow.handler
 
@@ -150,7 +158,9 @@ def _with(items: Sequence[ast.withitem], body: Sequence[ast.stmt]) -> None:
         return
     enter, leave = (instances.special_method(manager, name) for name in ("__enter__", "__exit__"))
     if not enter or not leave or isinstance(manager, Opaque):
-        raise Unsupported("this context manager is not compiled", "Enter it around the call instead.")
+        raise Unsupported(
+            "this context manager is not compiled", "Enter it around the call instead."
+        )
     value = calls.call(enter, [])
 
     def run_body() -> None:

@@ -73,9 +73,19 @@ class Exporter:
     def shortcut(self, value: Any) -> tuple[Any, ...] | None:
         """A plan that the dispatcher can follow without Python, if the value is that simple."""
         if isinstance(value, Scalar):
-            return "scalar", self._position(value.var), value.kind if value.is_python else value.dtype
+            return (
+                "scalar",
+                self._position(value.var),
+                value.kind if value.is_python else value.dtype,
+            )
         if isinstance(value, Array):
-            return "array", self._position(value.var), value.dtype, value.writeable, not value.is_view
+            return (
+                "array",
+                self._position(value.var),
+                value.dtype,
+                value.writeable,
+                not value.is_view,
+            )
         if is_constant(value):
             return "constant", value
         if type(value) is tuple and all(parts := tuple(map(self.shortcut, value))):

@@ -52,7 +52,9 @@ def condition(node: ast.expr) -> Any:
     return operators.truth(value)
 
 
-def _short_circuit(op: ast.boolop, operands: Sequence[ast.expr], value_of: Callable[[ast.expr], Any]) -> Any:
+def _short_circuit(
+    op: ast.boolop, operands: Sequence[ast.expr], value_of: Callable[[ast.expr], Any]
+) -> Any:
     first = value_of(operands[0])
     if len(operands) == 1:
         return first
@@ -120,7 +122,11 @@ def _comparison(node: ast.Compare) -> Any:
         op, operand = node.ops[position], node.comparators[position]
         # A set that is only searched need not exist.
         is_search = isinstance(operand, ast.Set) and isinstance(op, ast.In | ast.NotIn)
-        right = _items(operand.elts) if is_search and isinstance(operand, ast.Set) else evaluate(operand)
+        right = (
+            _items(operand.elts)
+            if is_search and isinstance(operand, ast.Set)
+            else evaluate(operand)
+        )
         capture().at(node)
         result = operators.compare(op, left, right)
         if position + 1 == len(node.ops):
@@ -146,7 +152,9 @@ def _subscript(node: ast.Subscript) -> Any:
 
 @_handles(ast.Slice)
 def _slice(node: ast.Slice) -> slice:
-    return slice(*(evaluate(part) if part else None for part in (node.lower, node.upper, node.step)))
+    return slice(
+        *(evaluate(part) if part else None for part in (node.lower, node.upper, node.step))
+    )
 
 
 def _items(nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
@@ -210,7 +218,9 @@ def _call(node: ast.Call) -> Any:
 def _super(args: Sequence[Any]) -> Super:
     if not args:
         node = capture().frame.definition.node
-        parameters = [*node.args.posonlyargs, *node.args.args] if isinstance(node, ast.FunctionDef) else []
+        parameters = (
+            [*node.args.posonlyargs, *node.args.args] if isinstance(node, ast.FunctionDef) else []
+        )
         if not parameters:
             raise Unsupported("`super()` is used outside a method")
         args = variables.load("__class__"), variables.load(parameters[0].arg)

@@ -129,7 +129,10 @@ class Flow(Builder):
         dead: Collection[Mutable] = (),
     ) -> Any:
         """The value of whichever side a Python bool picks."""
-        if isinstance(condition, Scalar) and (known := self.block.recall(condition.var)) is not None:
+        if (
+            isinstance(condition, Scalar)
+            and (known := self.block.recall(condition.var)) is not None
+        ):
             condition = known
         if not isinstance(condition, Scalar):
             return on_true() if condition else on_false()
@@ -223,7 +226,9 @@ class Flow(Builder):
 
     def narrow(self, value: Any) -> Any:
         """Drops the options of a union that cannot hold here."""
-        if not isinstance(value, Union) or not (gone := self.block.recall(("ruled out", value.tag))):
+        if not isinstance(value, Union) or not (
+            gone := self.block.recall(("ruled out", value.tag))
+        ):
             return value
         options = {tag: option for tag, option in value.options.items() if tag not in gone}
         if len(options) == 1:

@@ -102,7 +102,9 @@ class Survey:
     Objects made within the region have no identity outside it, so they cross by their contents.
     """
 
-    def __init__(self, start: int, read: Callable[[Mutable], Any], narrow: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, start: int, read: Callable[[Mutable], Any], narrow: Callable[[Any], Any]
+    ) -> None:
         self.start, self.read, self.narrow = start, read, narrow
         self.labels: dict[Mutable, Key] = {}
 
@@ -146,7 +148,12 @@ class Survey:
                 return ("same", self.labels[value]), None, None, ()
             return ("object", value.cls), None, None, (self.read(value),)
         if isinstance(value, Composite):
-            return ("composite", type(value), value.static, len(value.parts)), None, None, value.parts
+            return (
+                ("composite", type(value), value.static, len(value.parts)),
+                None,
+                None,
+                value.parts,
+            )
         if isinstance(value, tuple):
             return ("composite", type(value), None, len(value)), None, None, value
         if isinstance(value, slice):
@@ -189,7 +196,9 @@ def _own_leaf(key: Key, alternative: Alternative, path: Path) -> tuple[Any, Type
         # A Python float and a float64 share a leaf, so code that treats them alike needs no tag.
         return (path, scalar_type(key[1])), scalar_type(key[1])
     if key[0] == "array":
-        return (path, key), tensor_type(key[1], alternative.facts.static_shape())._replace(kind="ref")
+        return (path, key), tensor_type(key[1], alternative.facts.static_shape())._replace(
+            kind="ref"
+        )
     return ((path, key), LIST) if key[0] == "records" else None
 
 
@@ -237,7 +246,9 @@ def _as_leaf(value: Any, type_: Type) -> Var:
     if isinstance(value, Records) or value.var.type == type_:
         return value.var
     # Forgetting a static size is a slice of everything, with that size given as an operand.
-    sizes = [var_of(n, INT) for n, kept in zip(value.shape, type_.shape, strict=True) if kept is None]
+    sizes = [
+        var_of(n, INT) for n, kept in zip(value.shape, type_.shape, strict=True) if kept is None
+    ]
     return builder().pure(
         "rf.slice",
         [value.var, *sizes],
@@ -288,6 +299,8 @@ class Rebuilder:
             return Scalar(var, key[1], key[2])
         if key[0] == "records":
             return Records(var, facts)
-        shape = tuple(n.value if n else size_of_axis(var, axis) for axis, n in enumerate(facts.sizes))
+        shape = tuple(
+            n.value if n else size_of_axis(var, axis) for axis, n in enumerate(facts.sizes)
+        )
         array = Array(var, key[1], shape, facts.layout, key[2], facts.inputs)
         return replace(array, is_view=facts.is_view)

@@ -35,7 +35,9 @@ class Function(NamedTuple):
     keyword_defaults: Callable[[], dict[str, Any]]
 
 
-def close_over(definition: Definition, defaults: Sequence[Any], keyword_defaults: dict[str, Any]) -> Closure:
+def close_over(
+    definition: Definition, defaults: Sequence[Any], keyword_defaults: dict[str, Any]
+) -> Closure:
     """The function that a `def`, a lambda or a comprehension makes in the current frame."""
     frame = capture().frame
     names = tuple(name for name in definition.free_names if name in frame.cells)
@@ -48,8 +50,16 @@ def open_function(callee: Any) -> Function:
         definition, namespace, names = callee.static
         defaults, keywords, *cells = callee.parts
         if not all(isinstance(cell, Mutable) for cell in cells):
-            raise Unsupported("a function that is carried through a loop closes over changing variables")
-        return Function(definition, namespace, dict(zip(names, cells, strict=True)), lambda: defaults, keywords.as_dict)
+            raise Unsupported(
+                "a function that is carried through a loop closes over changing variables"
+            )
+        return Function(
+            definition,
+            namespace,
+            dict(zip(names, cells, strict=True)),
+            lambda: defaults,
+            keywords.as_dict,
+        )
     if isinstance(callee, ExternalFunction):
         return _open_external(callee)
     own: types.FunctionType = callee
@@ -103,7 +113,9 @@ def run_body(
     def run(target: Any) -> None:
         with new_frame(function, bound) as frame:
             frame.on_return, frame.on_yield = target, on_yield
-            private.extend(frame.cells[n] for n in definition.local_names if n not in definition.shared_names)
+            private.extend(
+                frame.cells[n] for n in definition.local_names if n not in definition.shared_names
+            )
             statements.run_block(definition.body)
 
     result = flow.scope(run)

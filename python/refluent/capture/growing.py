@@ -28,7 +28,9 @@ def can_hold(form: Form) -> bool:
     """A record has no identity, so it cannot stand for a mutable object that the function made."""
     return all(
         key[0] not in ("object", "same")
-        and not (option.fixed and isinstance(option.fixed.value, Mutable) and option.fixed.value.born)
+        and not (
+            option.fixed and isinstance(option.fixed.value, Mutable) and option.fixed.value.born
+        )
         and all(map(can_hold, option.parts))
         for key, option in form.items()
     )

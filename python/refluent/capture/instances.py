@@ -29,7 +29,12 @@ from refluent.ops.builder import Throw, Unsupported
 
 type Missing = Callable[[], Any]
 
-_SELF_RETURNING = (types.FunctionType, property, types.WrapperDescriptorType, types.MemberDescriptorType)
+_SELF_RETURNING = (
+    types.FunctionType,
+    property,
+    types.WrapperDescriptorType,
+    types.MemberDescriptorType,
+)
 _TUPLE_FIELD = type(collections.namedtuple("Probe", "field").field)  # noqa: PYI024
 
 
@@ -132,12 +137,16 @@ def _dataclass_initializer(cls: Any) -> Callable[..., None]:
             elif field.default is not dataclasses.MISSING:
                 value = outside.value(outside.constant(field.default, label))
             elif field.default_factory is not dataclasses.MISSING:
-                value = calls.call(outside.value(outside.constant(field.default_factory, label)), [])
+                value = calls.call(
+                    outside.value(outside.constant(field.default_factory, label)), []
+                )
             elif field.init:
                 raise Throw(TypeError(f"{cls.__name__}() missing required argument {field.name!r}"))
             else:
                 continue
-            (store_attribute if cls.__dataclass_params__.frozen else set_attribute)(instance, field.name, value)
+            (store_attribute if cls.__dataclass_params__.frozen else set_attribute)(
+                instance, field.name, value
+            )
         if method := special_method(instance, "__post_init__"):
             calls.call(method, [])
 
@@ -150,7 +159,9 @@ def special_method(value: Any, name: str) -> Any:
         return None
     cls = class_of(value) or object
     source = _look_up(cls, name)
-    if source.value is MISSING or isinstance(source.value, types.WrapperDescriptorType | types.MethodDescriptorType):
+    if source.value is MISSING or isinstance(
+        source.value, types.WrapperDescriptorType | types.MethodDescriptorType
+    ):
         capture().outside.pin(source)
         return None
     return _bind(source, value, cls, name)
@@ -195,7 +206,9 @@ def _own_attribute(instance: Any, name: str) -> Any:
 
 def require_own_attribute(instance: Mutable, name: str) -> None:
     def fail() -> None:
-        raise Unsupported(f"deleting `{name}`, which the instance itself may not have, is not compiled")
+        raise Unsupported(
+            f"deleting `{name}`, which the instance itself may not have, is not compiled"
+        )
 
     variables.if_bound(_own_attribute(instance, name), fail)
 
@@ -205,7 +218,9 @@ def get_attribute(instance: Any, name: str, absent: Missing) -> Any:
     if name == "__class__":
         return cls
     if name == "__dict__" or special_method(instance, "__getattribute__"):
-        raise Unsupported(f"this way of reading the attributes of a `{cls.__name__}` is not compiled")
+        raise Unsupported(
+            f"this way of reading the attributes of a `{cls.__name__}` is not compiled"
+        )
     source = _look_up(cls, name)
     is_slot = isinstance(source.value, types.MemberDescriptorType)
     if hasattr(type(source.value), "__set__") and not is_slot:
@@ -276,7 +291,9 @@ def _new_named_tuple(cls: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> A
     defaults = {n: v for n, v in cls._field_defaults.items() if n not in given}
     if len(given) != len(args) + len(kwargs) or {*given, *defaults} != set(cls._fields):
         raise Throw(TypeError(f"{cls.__name__}() takes the arguments {', '.join(cls._fields)}"))
-    given |= {n: outside.value(outside.constant(v, f"{cls.__name__}.{n}")) for n, v in defaults.items()}
+    given |= {
+        n: outside.value(outside.constant(v, f"{cls.__name__}.{n}")) for n, v in defaults.items()
+    }
     return rebuild_tuple(cls, map(given.get, cls._fields))
 
 

@@ -82,7 +82,9 @@ def _take_recipe(iterator: Mutable) -> Recipe:
         raise Unsupported("an iterator is used more than once", "Make a list of it first.")
     flow.write(iterator, CONSUMED)
     if recipe.static in ("zip", "strict zip", "enumerate", "iter"):
-        return Recipe(recipe.static, tuple(_take_recipe(p) if is_a(p, Iterator) else p for p in recipe.parts))
+        return Recipe(
+            recipe.static, tuple(_take_recipe(p) if is_a(p, Iterator) else p for p in recipe.parts)
+        )
     return recipe
 
 
@@ -96,7 +98,10 @@ def _iterate_sequence(sequence: Sequenced, trip: Trip, dead: Collection[Mutable]
         known = (count.origin and (count.origin.value or 0)) if isinstance(count, Scalar) else count
         can_unroll = known is not None and known <= MAXIMUM_UNROLL
         if integers.bounds_of(count)[1] <= 0 or loops.roll(
-            lambda target, number: trip(sequence.item(number), target), count, dead, can_unroll=can_unroll
+            lambda target, number: trip(sequence.item(number), target),
+            count,
+            dead,
+            can_unroll=can_unroll,
         ):
             return
         trips = flow.concrete(count, "the length of this loop")
@@ -119,7 +124,11 @@ def _iterate_changing(sequence: Sequenced, trip: Trip, dead: Collection[Mutable]
     def run(done: Target) -> None:
         def step(target: Target, _: Any) -> None:
             number = flow.read(position)
-            flow.branch(integers.compare("ge", number, sequence.length()), lambda: flow.jump(done), lambda: None)
+            flow.branch(
+                integers.compare("ge", number, sequence.length()),
+                lambda: flow.jump(done),
+                lambda: None,
+            )
             flow.write(position, integers.wrapping("add", number, 1))
             trip(sequence.item(number), target)
 
@@ -134,7 +143,9 @@ def _sequenced(value: Any) -> Sequenced | None:  # noqa: PLR0911
         count = ranges.length(value)
         return Sequenced(lambda: count, lambda i: ranges.item(value, i), is_rolled=True)
     if isinstance(value, Array) and value.ndim:
-        return Sequenced(lambda: value.shape[0], lambda i: containers.get_item(value, i), is_rolled=True)
+        return Sequenced(
+            lambda: value.shape[0], lambda i: containers.get_item(value, i), is_rolled=True
+        )
     if isinstance(value, enum.EnumType):
         value = tuple(value)
     if isinstance(value, tuple | str | bytes | frozenset):
@@ -142,7 +153,12 @@ def _sequenced(value: Any) -> Sequenced | None:  # noqa: PLR0911
         return Sequenced(lambda: len(items), items.__getitem__, is_rolled=False)
     if is_a(value, list):
         is_rolled = isinstance(flow.read(value), Growing)
-        return Sequenced(lambda: containers.length(value), lambda i: lists.item_at(value, i), is_rolled, is_rolled)
+        return Sequenced(
+            lambda: containers.length(value),
+            lambda i: lists.item_at(value, i),
+            is_rolled,
+            is_rolled,
+        )
     if is_a(value, dict):
         return _dict_view("keys", value)
     if isinstance(value, Recipe):
@@ -151,7 +167,10 @@ def _sequenced(value: Any) -> Sequenced | None:  # noqa: PLR0911
         raise Throw(TypeError(f"'{describe_type(value)}' object is not iterable"))
     if instances.special_method(value, "__iter__"):
         return None
-    raise Unsupported(f"a loop over a `{describe_type(value)}` is not compiled", "Make a list or an array of it first.")
+    raise Unsupported(
+        f"a loop over a `{describe_type(value)}` is not compiled",
+        "Make a list or an array of it first.",
+    )
 
 
 def _dict_view(kind: str, mapping: Mutable) -> Sequenced:
@@ -184,7 +203,9 @@ def _combined(recipe: Recipe) -> Sequenced | None:
         return _zipped(inner, is_strict=kind != "zip")
     (only,) = inner
     if kind == "enumerate":
-        return only._replace(item=lambda i: (operators.apply(operator.add, parts[1], i), only.item(i)))
+        return only._replace(
+            item=lambda i: (operators.apply(operator.add, parts[1], i), only.item(i))
+        )
     if kind == "reversed":
         count = only.length()
         last = integers.wrapping("sub", count, 1)
@@ -241,7 +262,9 @@ def _drive(recipe: Recipe, trip: Trip, dead: Collection[Mutable]) -> None:
 
         iterate(parts[0], numbered, dead)
     else:
-        raise Unsupported(f"`{kind}` of a generator is not compiled", "Make a list of the generator first.")
+        raise Unsupported(
+            f"`{kind}` of a generator is not compiled", "Make a list of the generator first."
+        )
 
 
 def to_list(iterable: Any) -> Mutable:
@@ -275,7 +298,9 @@ def unpack(value: Any, count: int) -> tuple[Any, ...]:
         sequence = _sequenced(option if is_sized else collect(option))
         assert sequence
         length = sequence.length()
-        capture().require(integers.compare("eq", length, count), ValueError, _unpack_problem, count, length)
+        capture().require(
+            integers.compare("eq", length, count), ValueError, _unpack_problem, count, length
+        )
         return tuple(map(sequence.item, range(count)))
 
     items: tuple[Any, ...] = capture().split(value, exactly)

@@ -33,13 +33,17 @@ def append(target: Mutable, item: Any, /) -> None:
         growing.convert(target)
 
     def add(items: containers.Items) -> None:
-        flow.write(target, growing.appended(items, item) if isinstance(items, Growing) else (*items, item))
+        flow.write(
+            target, growing.appended(items, item) if isinstance(items, Growing) else (*items, item)
+        )
 
     flow.split(flow.read(target), add)
 
 
 def extend(target: Mutable, items: Any, /) -> None:
-    iteration.iterate(copy(items) if items is target else items, lambda item, _: append(target, item))
+    iteration.iterate(
+        copy(items) if items is target else items, lambda item, _: append(target, item)
+    )
 
 
 def copy(target: Mutable, /) -> Mutable:
@@ -74,7 +78,9 @@ def set_item(target: Mutable, index: Any, value: Any) -> None:
         if isinstance(items, Growing):
             flow.write(target, growing.with_item(items, position, value))
         else:
-            containers.for_position(position, count, lambda i: flow.write(target, (*items[:i], value, *items[i + 1 :])))
+            containers.for_position(
+                position, count, lambda i: flow.write(target, (*items[:i], value, *items[i + 1 :]))
+            )
 
     containers.with_items(target, run)
 
@@ -86,11 +92,15 @@ def pop(target: Mutable, index: Any = -1, /) -> Any:
         count = containers.count_of(items)
         position = containers.position_in(index, count, "pop index out of range")
         if not isinstance(items, Growing):
-            return containers.for_position(position, count, lambda i: edit(target, lambda real: real.pop(i)))
+            return containers.for_position(
+                position, count, lambda i: edit(target, lambda real: real.pop(i))
+            )
         item = growing.item_at(items, position)
         if not (isinstance(index, int) and index == -1):
             functions.enter(_close_gap, [target, position], {})
-        flow.write(target, growing.with_length(flow.read(target), integers.wrapping("sub", count, 1)))
+        flow.write(
+            target, growing.with_length(flow.read(target), integers.wrapping("sub", count, 1))
+        )
         return item
 
     return containers.with_items(target, run)

@@ -34,13 +34,17 @@ class Liveness:
     def _statement(self, node: ast.stmt, live: Names, jumps: _Jumps, *, record: bool) -> Names:
         match node:
             case ast.If():
-                sides = [self._block(s, live, jumps, record=record) for s in (node.body, node.orelse)]
+                sides = [
+                    self._block(s, live, jumps, record=record) for s in (node.body, node.orelse)
+                ]
                 return _reads(node.test).union(*sides)
             case ast.Match():
                 sides = [self._block(c.body, live, jumps, record=record) for c in node.cases]
                 return live.union(_reads(node), *sides)
             case ast.While() | ast.For():
-                between = self._read_by_trip(node) | self._block(node.orelse, live, jumps, record=record)
+                between = self._read_by_trip(node) | self._block(
+                    node.orelse, live, jumps, record=record
+                )
                 between |= live
                 if record:
                     self.between_trips[node] = between

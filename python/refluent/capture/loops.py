@@ -109,7 +109,9 @@ class _Loop:
         entry, jumps = flow.here(), len(flow.jumps)
         known = [*flow.state, *flow.frame.cells.values()]
         carried: dict[Slot, Form] = {
-            slot: self.hints[slot.name or slot] for slot in known if (slot.name or slot) in self.hints
+            slot: self.hints[slot.name or slot]
+            for slot in known
+            if (slot.name or slot) in self.hints
         }
         target = flow.new_target(self.dead)
         for _ in range(MAXIMUM_WALKS):

@@ -50,11 +50,22 @@ _BINARY = {
     ast.BitXor: "xor",
 }
 _UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
-_COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+_COMPARISONS = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 FUNCTIONS = {
-    *(getattr(operator, f"__{prefix}{name}__") for name in _BINARY.values() for prefix in ("", "i")),
+    *(
+        getattr(operator, f"__{prefix}{name}__")
+        for name in _BINARY.values()
+        for prefix in ("", "i")
+    ),
     *(getattr(operator, name) for name in _MIRRORED),
     *_UNARY.values(),
     operator.index,
@@ -76,7 +87,11 @@ def in_place(op: ast.operator, left: Any, right: Any) -> Any:
 def compare(op: ast.cmpop, left: Any, right: Any) -> Any:
     if type(op) in _COMPARISONS:
         return apply(getattr(operator, _COMPARISONS[type(op)]), left, right)
-    result = identical(left, right) if isinstance(op, ast.Is | ast.IsNot) else containers.contains(right, left)
+    result = (
+        identical(left, right)
+        if isinstance(op, ast.Is | ast.IsNot)
+        else containers.contains(right, left)
+    )
     return capture().negate(result) if isinstance(op, ast.IsNot | ast.NotIn) else result
 
 
@@ -86,7 +101,9 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
     values = unions.simplify(function, operands)
     for i, value in enumerate(values):
         if isinstance(value, Union):
-            return flow.split(value, lambda option: apply(function, *values[:i], option, *values[i + 1 :]))  # noqa: B023
+            return flow.split(
+                value, lambda option: apply(function, *values[:i], option, *values[i + 1 :])
+            )  # noqa: B023
     if any(map(instances.is_instance_value, values)):
         result = _apply_to_instances(function.__name__.rstrip("_"), values)
         if result is not NotImplemented:
@@ -112,7 +129,10 @@ def _apply_to_instances(name: str, values: Sequence[Any]) -> Any:
         left, right = values
         if isinstance(left, Numeric | np.generic) and not is_python_number(left):
             raise Unsupported(f"a NumPy value is combined with a `{describe_type(right)}`")
-        own = [(left, f"__{plain}__", [right]), (right, f"__{_MIRRORED.get(plain, f'r{plain}')}__", [left])]
+        own = [
+            (left, f"__{plain}__", [right]),
+            (right, f"__{_MIRRORED.get(plain, f'r{plain}')}__", [left]),
+        ]
         left_class, right_class = class_of(left) or object, class_of(right) or object
         if right_class is not left_class and issubclass(right_class, left_class):
             raise Unsupported("an operator is applied to instances of a class and its subclass")
@@ -122,7 +142,9 @@ def _apply_to_instances(name: str, values: Sequence[Any]) -> Any:
     for owner, method_name, arguments in attempts:
         if method := instances.special_method(owner, method_name):
             result = calls.call(method, arguments)
-            if isinstance(result, Union) and any(o is NotImplemented for o in result.options.values()):
+            if isinstance(result, Union) and any(
+                o is NotImplemented for o in result.options.values()
+            ):
                 raise Unsupported("whether this operator is implemented depends on run-time data")
             if result is not NotImplemented:
                 return result
@@ -136,7 +158,9 @@ def _apply_to_containers(function: Callable[..., Any], values: Sequence[Any]) ->
     if name == "iadd" and classes[0] is list:
         lists.extend(*values)
         return values[0]
-    if classes[0] is str and (name in ("mod", "imod") or (name in ("add", "iadd") and classes[1] is str)):
+    if classes[0] is str and (
+        name in ("mod", "imod") or (name in ("add", "iadd") and classes[1] is str)
+    ):
         return text.deferred(str, function, *values)
     if name in ("add", "iadd") and all(isinstance(value, tuple) for value in values):
         return (*values[0], *values[1])
@@ -145,11 +169,19 @@ def _apply_to_containers(function: Callable[..., Any], values: Sequence[Any]) ->
         lists.extend(result, values[1])
         return result
     if name == "mul" and any(isinstance(v, tuple) or is_a(v, list) for v in values):
-        sequence, count = values[::-1] if isinstance(values[0], int | Scalar | np.integer) else values
+        sequence, count = (
+            values[::-1] if isinstance(values[0], int | Scalar | np.integer) else values
+        )
         count = capture().concrete(apply(operator.index, count), "the number of repeats")
-        return sequence * count if isinstance(sequence, tuple) else new_list(containers.static_items(sequence) * count)
+        return (
+            sequence * count
+            if isinstance(sequence, tuple)
+            else new_list(containers.static_items(sequence) * count)
+        )
     if name == "or_" and classes == [dict, dict]:
-        return containers.new_dict(containers.static_entries(values[0]) | containers.static_entries(values[1]))
+        return containers.new_dict(
+            containers.static_entries(values[0]) | containers.static_entries(values[1])
+        )
     names = " and ".join(f"'{describe_type(value)}'" for value in values)
     if any(value is None for value in values) and not any(isinstance(v, Opaque) for v in values):
         raise Throw(TypeError(f"unsupported operand type(s) for {name}: {names}"))
@@ -168,7 +200,9 @@ def _compare_containers(function: Callable[..., Any], left: Any, right: Any) -> 
             return False
         if not is_a(left, dict) and not isinstance(left, Range):
             return identical(left, right)
-    raise Unsupported(f"comparing a `{describe_type(left)}` with a `{describe_type(right)}` is not compiled")
+    raise Unsupported(
+        f"comparing a `{describe_type(left)}` with a `{describe_type(right)}` is not compiled"
+    )
 
 
 def _compare_sequences(function: Callable[..., Any], left: Any, right: Any) -> Any:
@@ -192,7 +226,11 @@ def truth(value: Any) -> Any:  # noqa: PLR0911
     if isinstance(value, Union):
         return flow.split(value, truth)
     if isinstance(value, Numeric):
-        return value if isinstance(value, Scalar) and value.kind is bool else python_numbers.truth(value)
+        return (
+            value
+            if isinstance(value, Scalar) and value.kind is bool
+            else python_numbers.truth(value)
+        )
     if method := instances.special_method(value, "__bool__"):
         return truth(calls.call(method, []))
     if class_of(value) in (list, dict, range) or instances.special_method(value, "__len__"):
@@ -224,11 +262,17 @@ def identical(left: Any, right: Any) -> Any:  # noqa: PLR0911
         if left.dtype != right.dtype or left.ndim != right.ndim:
             return False
         if not all(flow.outside.is_input(array) for array in (left, right)):
-            raise Unsupported("whether these two arrays are one object is not known to compiled code")
+            raise Unsupported(
+                "whether these two arrays are one object is not known to compiled code"
+            )
     elif isinstance(left, ExternalFunction) and isinstance(right, ExternalFunction):
         return flow.outside.pin(left.source) is flow.outside.pin(right.source)
-    elif isinstance(left, Numeric | tuple | int | float | str | Symbolic) and not isinstance(left, Mutable | Opaque):
-        raise Unsupported(f"`is` on two values of type `{describe_type(left)}` is not compiled", "Use `==`.")
+    elif isinstance(left, Numeric | tuple | int | float | str | Symbolic) and not isinstance(
+        left, Mutable | Opaque
+    ):
+        raise Unsupported(
+            f"`is` on two values of type `{describe_type(left)}` is not compiled", "Use `==`."
+        )
     if isinstance(left, Array | External | Opaque):
         flow.outside.compares_identity = True
     return False

@@ -29,7 +29,16 @@ from refluent.ops.builder import Unsupported
 from refluent.ops.graph import I64, Graph, Node, Parameter, Var
 from refluent.ops.operands import scalar_type, tensor_type
 from refluent.ops.sizes import MAXIMUM_SIZE
-from refluent.ops.values import INT, INT_RANGE, PYTHON_DTYPES, Array, Origin, Scalar, dtype_of, is_supported
+from refluent.ops.values import (
+    INT,
+    INT_RANGE,
+    PYTHON_DTYPES,
+    Array,
+    Origin,
+    Scalar,
+    dtype_of,
+    is_supported,
+)
 
 MAXIMUM_ITEMS = 4096
 # An axis becomes dynamic once it has had this many sizes.
@@ -108,7 +117,9 @@ class Outside:
         def fetch() -> Any:
             if isinstance(parent.value, dict):
                 return dict.get(parent.value, key, MISSING)
-            return (tuple if isinstance(parent.value, tuple) else list).__getitem__(parent.value, key)
+            return (tuple if isinstance(parent.value, tuple) else list).__getitem__(
+                parent.value, key
+            )
 
         return self._load(("item", parent.at, key), name or f"{parent.name}[{key!r}]", fetch)
 
@@ -131,7 +142,9 @@ class Outside:
     def pin(self, source: Source, says: str = "") -> Any:
         """Guards that the source is this very object."""
         value = source.value
-        label = says or ("unset" if value is MISSING else getattr(value, "__name__", None) or repr(value))
+        label = says or (
+            "unset" if value is MISSING else getattr(value, "__name__", None) or repr(value)
+        )
         self.check("is", source, value, says=says or f"is {label}")
         return UNBOUND if value is MISSING else value
 
@@ -210,7 +223,9 @@ class Outside:
         count = len(source.value)
         self.check("length", source, count, says=f"has {count} items")
         if count > MAXIMUM_ITEMS:
-            raise Unsupported(f"`{source.name}` has more than {MAXIMUM_ITEMS} items", "Use an array.")
+            raise Unsupported(
+                f"`{source.name}` has more than {MAXIMUM_ITEMS} items", "Use an array."
+            )
         return count
 
     def items(self, source: Source) -> tuple[Any, ...]:
@@ -223,7 +238,11 @@ class Outside:
         return Entries(keys, tuple(self.value(self.item(source, key)) for key in keys))
 
     def _member(
-        self, owner: Source, key: Any, fetch: Callable[[], Source], replay: Callable[[Any, Any], None]
+        self,
+        owner: Source,
+        key: Any,
+        fetch: Callable[[], Source],
+        replay: Callable[[Any, Any], None],
     ) -> External:
         """One variable that lives outside. There is one for each real place, however reached."""
         first = self._by_identity.setdefault(id(owner.value), owner)
@@ -231,7 +250,11 @@ class Outside:
             self.check("same", owner, first.at, says=f"is `{first.name}`")
         if (id(owner.value), key) not in self._members:
             self._members[id(owner.value), key] = External(
-                types.CellType, born=0, source=owner, load=lambda: self.value(fetch()), replay=replay
+                types.CellType,
+                born=0,
+                source=owner,
+                load=lambda: self.value(fetch()),
+                replay=replay,
             )
         return self._members[id(owner.value), key]
 
@@ -248,7 +271,9 @@ class Outside:
         def fetch() -> Source:
             return self._load(("cell", cell.at), name, lambda: _contents(cell.value))
 
-        return self._member(cell, None, fetch, functools.partial(_replay_attribute, "cell_contents"))
+        return self._member(
+            cell, None, fetch, functools.partial(_replay_attribute, "cell_contents")
+        )
 
     def _input(self, source: Source, parameter: Parameter) -> Var:
         self.inputs.append(source)
@@ -262,7 +287,9 @@ class Outside:
             self.pin(self.derived(source, _is_plain_array, f"whether {source.name} is supported"))
             return Opaque(source)
         sizes = [None if self._varies(source, axis) else n for axis, n in enumerate(array.shape)]
-        strides = None if array.flags.c_contiguous else tuple(s // array.itemsize for s in array.strides)
+        strides = (
+            None if array.flags.c_contiguous else tuple(s // array.itemsize for s in array.strides)
+        )
         type_ = tensor_type(array.dtype, ())._replace(kind="ref", shape=tuple(sizes))
         var = self._input(source, Parameter(Var(type_, born=0), strides))
         shown = ", ".join("?" if size is None else str(size) for size in sizes)
@@ -282,7 +309,9 @@ class Outside:
 
     def _size(self, array: Var, axis: int) -> Scalar:
         var = Var(I64, born=0)
-        self.graph.prologue.append(Node("rf.dim", [array], [var], {"dimension": axis}, self.graph.location))
+        self.graph.prologue.append(
+            Node("rf.dim", [array], [var], {"dimension": axis}, self.graph.location)
+        )
         return Scalar(var, INT, is_python=True, bounds=(0, MAXIMUM_SIZE))
 
     def guard_aliasing(self, written_inputs: frozenset[int], *, writes_objects: bool) -> None:

@@ -81,7 +81,12 @@ def _match_any(pattern: ast.MatchOr, subject: Any, require: Require) -> Any:
 
     def try_option(option: ast.pattern, matched: Target, failed: Target) -> None:
         found: dict[str, Any] = {}
-        _match(option, subject, lambda ok: flow.branch(ok, lambda: None, lambda: flow.jump(failed)), found)
+        _match(
+            option,
+            subject,
+            lambda ok: flow.branch(ok, lambda: None, lambda: flow.jump(failed)),
+            found,
+        )
         flow.jump(matched, tuple(sorted(found.items())))
 
     def run(matched: Target) -> None:
@@ -104,12 +109,18 @@ def _match_sequence(pattern: ast.MatchSequence, subject: Any, require: Require) 
         items[star:end] = [new_list(items[star:end])]
     found: dict[str, Any] = {}
     for part, item in zip(parts, items, strict=True):
-        plain = ast.copy_location(ast.MatchAs(None, part.name), part) if isinstance(part, ast.MatchStar) else part
+        plain = (
+            ast.copy_location(ast.MatchAs(None, part.name), part)
+            if isinstance(part, ast.MatchStar)
+            else part
+        )
         _match(plain, item, require, found)
     return tuple(found.items())
 
 
-def _match_class(pattern: ast.MatchClass, subject: Any, require: Require, bindings: dict[str, Any]) -> None:
+def _match_class(
+    pattern: ast.MatchClass, subject: Any, require: Require, bindings: dict[str, Any]
+) -> None:
     cls = expressions.evaluate(pattern.cls)
     require(builtin_functions.is_instance(subject, cls))
     if cls in _SELF_MATCHING and len(pattern.patterns) == 1 and not pattern.kwd_attrs:

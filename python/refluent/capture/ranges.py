@@ -37,5 +37,11 @@ def item(value: Range, position: Any) -> Any:
     (first_low, first_high), (stop_low, stop_high) = map(integers.bounds_of, (start, stop))
     step_low, step_high = integers.bounds_of(step)
     low = first_low if step_low > 0 else stop_low + 1 if step_high < 0 else min(first_low, stop_low)
-    high = stop_high - 1 if step_low > 0 else first_high if step_high < 0 else max(first_high, stop_high)
+    high = (
+        stop_high - 1
+        if step_low > 0
+        else first_high
+        if step_high < 0
+        else max(first_high, stop_high)
+    )
     return integers.within(number, low, high)

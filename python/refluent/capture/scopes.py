@@ -27,7 +27,9 @@ class Definition:
         if isinstance(node, _COMPREHENSIONS):
             bound = _bound_names([g.target for g in node.generators])
         else:
-            bound = _bound_names(self.body) | {a.arg for a in ast.walk(node.args) if isinstance(a, ast.arg)}
+            bound = _bound_names(self.body) | {
+                a.arg for a in ast.walk(node.args) if isinstance(a, ast.arg)
+            }
         self.local_names = sorted(bound - self.global_names - outer)
         self.is_generator = any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own)
         self.has_handlers = any(isinstance(part, ast.Try | ast.With) for part in own)

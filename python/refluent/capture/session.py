@@ -51,7 +51,9 @@ def capture_call(
 class Capture(Flow):
     frame: Frame
 
-    def __init__(self, function: Callable[..., Any], history: History, *, dynamic_sizes: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], history: History, *, dynamic_sizes: bool
+    ) -> None:
         name, code = getattr(function, "__name__", "function"), getattr(function, "__code__", None)
         file, line = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 1)
         super().__init__(Graph(name, Location(file, name, line, 0, line, 0, None)))
@@ -82,8 +84,13 @@ class Capture(Flow):
                 captured.refusal = refusal
             except RecursionError:
                 captured.refusal = Unsupported("the program is nested too deeply to capture")
-        if any(s.cls is dict and s.source and self.outside.is_used_as_namespace(s.source) for s in self._written):
-            captured.refusal = Unsupported("a dict is changed that also holds globals or attributes")
+        if any(
+            s.cls is dict and s.source and self.outside.is_used_as_namespace(s.source)
+            for s in self._written
+        ):
+            captured.refusal = Unsupported(
+                "a dict is changed that also holds globals or attributes"
+            )
         if captured.refusal:
             captured.refusal.location = captured.refusal.location or self.location
             return captured
@@ -91,19 +98,25 @@ class Capture(Flow):
         self._find_effects(self.graph.body, after_effect=False)
         return captured
 
-    def _capture_body(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...] | None:
+    def _capture_body(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, ...] | None:
         outside = self.outside
         self._guard_error_state()
         names = [*_positional_names(self.function, len(args)), *kwargs]
         values = [
             outside.value(outside.argument(position, value, name))
-            for position, (name, value) in enumerate(zip(names, (*args, *kwargs.values()), strict=True))
+            for position, (name, value) in enumerate(
+                zip(names, (*args, *kwargs.values()), strict=True)
+            )
         ]
         callee = outside.value(outside.constant(self.function, self.graph.name))
         keywords = dict(zip(kwargs, values[len(args) :], strict=True))
         result = calls.call(callee, values[: len(args)], keywords)
         exporter = Exporter()
-        site = self.sites[0] = Site("return", self.location, exporter.plan(result), exporter.replay())
+        site = self.sites[0] = Site(
+            "return", self.location, exporter.plan(result), exporter.replay()
+        )
         shortcut = None if site.replay else exporter.shortcut(result)
         self.graph.results = [var.type for var in exporter.leaves]
         self.add("func.return", exporter.leaves)
@@ -161,7 +174,9 @@ class Capture(Flow):
         if self.block.recall(holds.var) if isinstance(holds, Scalar) else holds:
             return
         describe = message.format if isinstance(message, str) else message
-        exception = Deferred((kind, lambda *values: kind(describe(*values))), text.snapshot(details))
+        exception = Deferred(
+            (kind, lambda *values: kind(describe(*values))), text.snapshot(details)
+        )
         if isinstance(holds, Scalar) and not self.handler:
             self._check(holds, "raise", exception)
         else:
@@ -201,7 +216,9 @@ class Capture(Flow):
 
     def settled(self, value: Any) -> Any:
         origin = value.origin if isinstance(value, Scalar) else None
-        if origin and all(isinstance(c, Source) and self.outside.is_steady(c) for c in origin.causes):
+        if origin and all(
+            isinstance(c, Source) and self.outside.is_steady(c) for c in origin.causes
+        ):
             return self.concrete(value, "this number")
         return value
 

@@ -113,7 +113,9 @@ def _augmented(node: ast.AugAssign) -> None:
     owner = expressions.evaluate(target.value)
     if isinstance(target, ast.Attribute):
         flow.at(target)
-        attributes.set_attribute(owner, target.attr, updated(attributes.get_attribute(owner, target.attr)))
+        attributes.set_attribute(
+            owner, target.attr, updated(attributes.get_attribute(owner, target.attr))
+        )
         return
     index = expressions.evaluate(target.slice)
     flow.at(target)
@@ -202,7 +204,9 @@ def _for(node: ast.For) -> None:
 def _leave(node: ast.Break | ast.Continue | ast.Return) -> NoReturn:
     flow = capture()
     frame, handler = flow.frame, flow.handler
-    value = expressions.evaluate(node.value) if isinstance(node, ast.Return) and node.value else None
+    value = (
+        expressions.evaluate(node.value) if isinstance(node, ast.Return) and node.value else None
+    )
     enclosing = frame.enclosing
     frame.enclosing = list(enclosing)
     try:
@@ -234,7 +238,9 @@ def _function(node: ast.FunctionDef) -> None:
 def _import(node: ast.Import | ast.ImportFrom) -> None:
     def loaded(name: str | None) -> Any:
         if name not in sys.modules or getattr(node, "level", 0):
-            raise Unsupported("an import that runs a module is not compiled", "Import it at the top of the file.")
+            raise Unsupported(
+                "an import that runs a module is not compiled", "Import it at the top of the file."
+            )
         return sys.modules[name]
 
     for alias in node.names:
@@ -242,7 +248,9 @@ def _import(node: ast.Import | ast.ImportFrom) -> None:
             module = loaded(node.module)
             if not hasattr(module, alias.name):
                 raise Unsupported(f"`{node.module}` has no `{alias.name}` yet")
-            variables.store(alias.asname or alias.name, attributes.get_attribute(module, alias.name))
+            variables.store(
+                alias.asname or alias.name, attributes.get_attribute(module, alias.name)
+            )
         else:
             module, package = loaded(alias.name), alias.name.partition(".")[0]
             variables.store(alias.asname or package, module if alias.asname else loaded(package))

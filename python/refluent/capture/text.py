@@ -41,7 +41,9 @@ def snapshot(value: Any) -> Any:
     if is_a(value, list):
         return containers.with_items(value, _snapshot_items)
     if is_a(value, dict):
-        return containers.with_entries(value, lambda d: new_dict({k: snapshot(v) for k, v in d.items()}))
+        return containers.with_entries(
+            value, lambda d: new_dict({k: snapshot(v) for k, v in d.items()})
+        )
     if isinstance(value, Mutable | Opaque):
         raise Unsupported(f"a `{describe_type(value)}` cannot be turned into text in compiled code")
     return value
@@ -61,10 +63,14 @@ def deferred(kind: type, function: Callable[..., Any], /, *args: Any, **kwargs: 
     """`function(*args, **kwargs)`, which gives a `kind` and has no effect, made when it is needed."""
     if kind is str and is_constant((*args, *kwargs.values())):
         return evaluate_constant(function, args, kwargs)
-    return Deferred((kind, _with_keywords(function, tuple(kwargs))), snapshot((*args, *kwargs.values())))
+    return Deferred(
+        (kind, _with_keywords(function, tuple(kwargs))), snapshot((*args, *kwargs.values()))
+    )
 
 
-def evaluate_constant(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def evaluate_constant(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
     try:
         return function(*args, **kwargs)
     except Exception as error:

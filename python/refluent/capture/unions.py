@@ -48,14 +48,21 @@ def simplify(function: Any, values: Sequence[Any]) -> Sequence[Any]:
     flow = capture()
     values = [flow.narrow(value) for value in values]
     is_numpy = isinstance(function, np.ufunc | type(np.sum)) or function in (np.array, np.asarray)
-    if not any(isinstance(v, Union) or is_a(v, list) for v in values) or function in _SHOWS_PYTHON_TYPE:
+    if (
+        not any(isinstance(v, Union) or is_a(v, list) for v in values)
+        or function in _SHOWS_PYTHON_TYPE
+    ):
         return values
     is_operator = getattr(function, "__module__", None) == "_operator"
     if not is_numpy and not (is_operator and any(isinstance(value, Array) for value in values)):
         return values
     leaves = list(_leaves(values))
-    strong = [x for x in leaves if isinstance(x, Array) or (is_number(x) and not is_python_number(x))]
-    if any(dtype_of(x) not in (INT, FLOAT) for x in strong) or any(isinstance(x, type | np.dtype) for x in leaves):
+    strong = [
+        x for x in leaves if isinstance(x, Array) or (is_number(x) and not is_python_number(x))
+    ]
+    if any(dtype_of(x) not in (INT, FLOAT) for x in strong) or any(
+        isinstance(x, type | np.dtype) for x in leaves
+    ):
         return values
     return [_as_numpy(value) for value in values]
 
@@ -64,7 +71,11 @@ def _as_numpy(value: Any) -> Any:
     flow = capture()
     if is_a(value, list) and isinstance(items := flow.read(value), tuple):
         is_mixed = any(isinstance(item, Union) or is_a(item, list) for item in items)
-        return containers.new_list(map(_as_numpy, containers.static_items(value))) if is_mixed else value
+        return (
+            containers.new_list(map(_as_numpy, containers.static_items(value)))
+            if is_mixed
+            else value
+        )
     if not isinstance(value, Union):
         return value
     options = value.options
@@ -78,8 +89,13 @@ def _as_numpy(value: Any) -> Any:
     return Scalar(var, dtype_of(first))
 
 
-def resolve(values: tuple[Any, ...], use: Callable[[tuple[Any, ...]], Any]) -> Any:
-    """Calls `use` with real lists and ranges and no unions, under each combination of tags."""
+def resolve(
+    values: tuple[Any, ...], use: Callable[[tuple[Any, ...]], Any], on_growing: Callable[[], Any]
+) -> Any:
+    """Calls `use` with real lists and ranges and no unions, under each combination of tags.
+
+    Where a list's length is known only at run time, calls `on_growing` instead.
+    """
     flow, remaining = capture(), MAXIMUM_COMBINATIONS
 
     def attempt() -> Any:
@@ -90,6 +106,8 @@ def resolve(values: tuple[Any, ...], use: Callable[[tuple[Any, ...]], Any]) -> A
             union = undecided.union
         else:
             return use(real)
+        if union is None:
+            return on_growing()
         remaining -= 1
         if remaining < 0:
             raise Unsupported(
@@ -102,7 +120,7 @@ def resolve(values: tuple[Any, ...], use: Callable[[tuple[Any, ...]], Any]) -> A
 
 
 class _UndecidedError(Exception):
-    def __init__(self, union: Union) -> None:
+    def __init__(self, union: Union | None) -> None:
         self.union = union
 
 
@@ -119,10 +137,9 @@ def _plain(value: Any) -> Any:
         raise _UndecidedError(value)
     if is_a(value, list):
         contents = flow.read(value)
-        if isinstance(contents, Union):
-            raise _UndecidedError(contents)
-        if not isinstance(contents, Growing):
-            return [_plain(item) for item in containers.static_items(value)]
+        if isinstance(contents, Union | Growing):
+            raise _UndecidedError(contents if isinstance(contents, Union) else None)
+        return [_plain(item) for item in containers.static_items(value)]
     if isinstance(value, Range):
         return range(*(flow.concrete(part, "this range") for part in value.parts))
     if isinstance(value, Opaque) and isinstance(array := value.source.value, np.ndarray):

@@ -36,7 +36,9 @@ def load(name: str) -> Any:
 
     def fall_back() -> Any:
         if name in frame.definition.local_names:
-            problem = f"cannot access local variable {name!r} where it is not associated with a value"
+            problem = (
+                f"cannot access local variable {name!r} where it is not associated with a value"
+            )
             raise Throw(UnboundLocalError(problem))
         outside = flow.outside
         value = outside.value(outside.item(outside.constant(vars(builtins)), name, name))

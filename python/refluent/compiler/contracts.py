@@ -18,7 +18,16 @@ _DIALECTS = {
     "buffers": _LOWERED,
     "llvm": {"builtin", "llvm"},
 }
-_EXITS = {"rf.if", "rf.scope", "rf.loop", "rf.for", "rf.yield", "rf.break", "rf.continue", "rf.raise"}
+_EXITS = {
+    "rf.if",
+    "rf.scope",
+    "rf.loop",
+    "rf.for",
+    "rf.yield",
+    "rf.break",
+    "rf.continue",
+    "rf.raise",
+}
 
 
 def _violations(op: Any, stage: str, *, in_parallel: bool = False) -> Iterator[tuple[Any, str]]:
@@ -29,22 +38,30 @@ def _violations(op: Any, stage: str, *, in_parallel: bool = False) -> Iterator[t
         yield op, "a cast between dialects is left at the llvm stage"
     elif in_parallel and name == "memref.alloc":
         yield op, "a parallel loop may not allocate"
-    elif stage in ("linalg", "buffers") and any(ir.RankedTensorType.isinstance(r.type) for r in op.results):
+    elif stage in ("linalg", "buffers") and any(
+        ir.RankedTensorType.isinstance(r.type) for r in op.results
+    ):
         yield op, f"a tensor is left at the {stage} stage"
     for region in op.regions:
         for block in region:
             for inner in block:
-                yield from _violations(inner.operation, stage, in_parallel=in_parallel or name == "scf.parallel")
+                yield from _violations(
+                    inner.operation, stage, in_parallel=in_parallel or name == "scf.parallel"
+                )
 
 
 def verify_stage(module: Any) -> bool:
     """Checks a module against the stage that its `rf.stage` attribute names."""
     op = module.operation
     stage = op.attributes["rf.stage"].value if "rf.stage" in op.attributes else None
-    problems = list(_violations(op, stage)) if stage in _DIALECTS else [(op, "the module names no stage")]
+    problems = (
+        list(_violations(op, stage)) if stage in _DIALECTS else [(op, "the module names no stage")]
+    )
     for culprit, problem in problems:
         culprit.location.emit_error(problem)
     return not problems
 
 
-_native.register_python_pass("rf-verify-stage", "Check a module against the contract of its stage", verify_stage)
+_native.register_python_pass(
+    "rf-verify-stage", "Check a module against the contract of its stage", verify_stage
+)

@@ -35,17 +35,29 @@ class _Emitter:
             ]
             attributes = {
                 "sym_name": ir.StringAttr.get(symbol_of(graph)),
-                "function_type": ir.TypeAttr.get(ir.FunctionType.get(inputs, list(map(self.type, graph.results)))),
+                "function_type": ir.TypeAttr.get(
+                    ir.FunctionType.get(inputs, list(map(self.type, graph.results)))
+                ),
                 "arg_attrs": ir.ArrayAttr.get(list(map(ir.DictAttr.get, facts))),
             }
-            function = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(module.body))
+            function = ir.Operation.create(
+                "func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(module.body)
+            )
             used = {var for node in graph.body.walk() for var in node.operands}
             constants = [node for node in graph.constants.values() if node.results[0] in used]
             arguments = [parameter.var for parameter in graph.parameters]
-            self.region(function.regions[0], arguments, [*constants, *graph.prologue, *graph.body], location)
+            self.region(
+                function.regions[0], arguments, [*constants, *graph.prologue, *graph.body], location
+            )
         return module
 
-    def region(self, region: ir.Region, arguments: list[Var], nodes: Iterable[Node] | Block, location: ir.Location) -> None:
+    def region(
+        self,
+        region: ir.Region,
+        arguments: list[Var],
+        nodes: Iterable[Node] | Block,
+        location: ir.Location,
+    ) -> None:
         types = [self.type(var.type) for var in arguments]
         block = ir.Block.create_at_start(region, types, [location] * len(types))
         self.values.update(zip(arguments, block.arguments, strict=True))
@@ -86,7 +98,11 @@ class _Emitter:
             shape = [self.dynamic if size is None else size for size in type_.shape]
             tensor = ir.RankedTensorType.get(shape, self.type(Type("scalar", type_.element)))
             # The bindings know no dialect's types, so a ref is spelled from its tensor.
-            return tensor if type_.kind == "tensor" else ir.Type.parse(str(tensor).replace("tensor", "!rf.ref"))
+            return (
+                tensor
+                if type_.kind == "tensor"
+                else ir.Type.parse(str(tensor).replace("tensor", "!rf.ref"))
+            )
         kind, width = type_.element[0], int(type_.element[1:])
         if kind == "c":
             return ir.ComplexType.get(self.type(Type("scalar", f"f{width // 2}")))
@@ -108,7 +124,9 @@ class _Emitter:
             case int():
                 return ir.IntegerAttr.get(self.i64, value)
             case tuple():
-                return ir.DenseI64ArrayAttr.get([self.dynamic if item is None else item for item in value])
+                return ir.DenseI64ArrayAttr.get(
+                    [self.dynamic if item is None else item for item in value]
+                )
             case list():
                 return ir.DenseI32ArrayAttr.get(value)
         return ir.StringAttr.get(value)
@@ -119,9 +137,15 @@ class _Emitter:
             value = value.view(f"i{value.itemsize}")
         if not value.ndim:
             is_float = value.dtype.kind == "f"
-            return ir.FloatAttr.get(element, float(value)) if is_float else ir.IntegerAttr.get(element, int(value))
+            return (
+                ir.FloatAttr.get(element, float(value))
+                if is_float
+                else ir.IntegerAttr.get(element, int(value))
+            )
         data = np.packbits(value.ravel(), bitorder="little") if value.dtype.kind == "b" else value
-        return ir.DenseElementsAttr.get(np.ascontiguousarray(data), type=element, shape=list(value.shape))
+        return ir.DenseElementsAttr.get(
+            np.ascontiguousarray(data), type=element, shape=list(value.shape)
+        )
 
 
 def symbol_of(graph: Graph) -> str:

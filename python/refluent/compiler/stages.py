@@ -85,7 +85,9 @@ def advance(module: ir.Module, last: str, name: str = "module") -> None:
             _run(module, "rf-verify-stage" if is_careful else "", stage, verify_each=True)
         if folder:
             Path(folder).mkdir(parents=True, exist_ok=True)
-            Path(folder, f"{stem}.{STAGES.index(stage)}-{stage}.mlir").write_text(text_of(module, locations=True))
+            Path(folder, f"{stem}.{STAGES.index(stage)}-{stage}.mlir").write_text(
+                text_of(module, locations=True)
+            )
 
 
 def _run(module: ir.Module, passes: str, stage: str, *, verify_each: bool) -> None:

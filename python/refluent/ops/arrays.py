@@ -29,7 +29,9 @@ def combiner(kind: str, dtype: DType) -> dict[str, Any]:
     return {"kind": BINARY[kind].case, **({"isUnsigned": True} if dtype.kind in "ub" else {})}
 
 
-def _new(name: str, operands: Sequence[Any], dtype: DType, shape: Shape, **attributes: Any) -> Array:
+def _new(
+    name: str, operands: Sequence[Any], dtype: DType, shape: Shape, **attributes: Any
+) -> Array:
     var = builder().pure(name, operands, tensor_type(dtype, shape), **attributes)
     result: Array = result_of(var, dtype, shape)
     return result
@@ -49,7 +51,9 @@ def concat(parts: Sequence[Array], axis: int) -> Array:
     """Joins arrays of one dtype whose other sizes are known, or have been checked, to agree."""
     first = parts[0].shape
     total = functools.reduce(lambda a, b: wrapping("add", a, b), (p.shape[axis] for p in parts))
-    fitted = [views.assume_shape(p, (*first[:axis], p.shape[axis], *first[axis + 1 :])) for p in parts]
+    fitted = [
+        views.assume_shape(p, (*first[:axis], p.shape[axis], *first[axis + 1 :])) for p in parts
+    ]
     shape = (*first[:axis], within(total, 0, MAXIMUM_SIZE), *first[axis + 1 :])
     # Sizes found at run time can add up to a constant, which the op's own type cannot show.
     varying = [p.shape[axis] for p in parts if not isinstance(p.shape[axis], int)]
@@ -71,12 +75,17 @@ def reduce(kind: str, x: Array, axes: Sequence[int]) -> Any:
     type_ = tensor_type(x.dtype, shape) if kept else scalar_type(x.dtype)
     attributes = {"dimensions": tuple(sorted(axes)), **combiner(kind, x.dtype)}
     var = builder().pure("rf.reduce", [tensor_of(x)], type_, **attributes)
-    order = [*(a for a in kept if a not in x.layout.order), *(a for a in x.layout.order if a in kept)]
+    order = [
+        *(a for a in kept if a not in x.layout.order),
+        *(a for a in x.layout.order if a in kept),
+    ]
     return result_of(var, x.dtype, shape, map(kept.index, order))
 
 
 def scan(kind: str, x: Array, axis: int) -> Array:
-    return _new("rf.scan", [tensor_of(x)], x.dtype, x.shape, dimension=axis, **combiner(kind, x.dtype))
+    return _new(
+        "rf.scan", [tensor_of(x)], x.dtype, x.shape, dimension=axis, **combiner(kind, x.dtype)
+    )
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -85,7 +94,9 @@ def matmul(a: Array, b: Array) -> Array:
     return _new("rf.matmul", [tensor_of(a), tensor_of(b)], a.dtype, (*a.shape[:-1], b.shape[-1]))
 
 
-def routine(name: str, inputs: Sequence[Any], outputs: Sequence[tuple[DType, Shape]]) -> list[Array]:
+def routine(
+    name: str, inputs: Sequence[Any], outputs: Sequence[tuple[DType, Shape]]
+) -> list[Array]:
     """Calls one of the routines listed in lib/Runtime/Routines/Table.h."""
     operands = [tensor_of(x) if isinstance(x, Array) else var_of(x) for x in inputs]
     sizes = [var for _, shape in outputs for var in dynamic_sizes(shape)]

@@ -60,7 +60,9 @@ class Builder(ABC):
         key = (name, result, *operands, *attributes.values())
         var: Var | None = self.block.recall(key)
         if var is None:
-            var = self.block.facts[key] = self.add(name, operands, [result], **attributes).results[0]
+            var = self.block.facts[key] = self.add(name, operands, [result], **attributes).results[
+                0
+            ]
         return var
 
     def constant(self, value: np.ndarray[Any, Any] | np.generic) -> Var:

@@ -24,7 +24,9 @@ from refluent.ops.values import BOOL, PYTHON_DTYPES, Array, Numeric, Scalar, dty
 def as_array(constant: np.ndarray[Any, Any]) -> Array:
     """An array with contents that are known at compile time."""
     if not constant.ndim or not constant.size:
-        return views.broadcast(constant.ravel()[0] if constant.size else constant.dtype.type(0), constant.shape)
+        return views.broadcast(
+            constant.ravel()[0] if constant.size else constant.dtype.type(0), constant.shape
+        )
     return Array(var_of(constant), constant.dtype, constant.shape, layout.dense(constant.shape))
 
 

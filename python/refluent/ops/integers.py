@@ -9,14 +9,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from refluent.ops import affine
 from refluent.ops.builder import builder
 from refluent.ops.graph import I1, I64, Var
 from refluent.ops.kinds import BINARY, COMPARISONS
 from refluent.ops.operands import index_vars, var_of
 from refluent.ops.values import BOOL, INT, INT_RANGE, Origin, Scalar
-
-import numpy as np
 
 _EXACT: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
@@ -47,7 +47,9 @@ def within(value: Any, low: int = INT_RANGE[0], high: int = INT_RANGE[1]) -> Any
     least, greatest = bounds_of(value)
     least, greatest = max(least, low), min(greatest, high)
     # An empty range means that this code is never reached.
-    return Scalar(value.var, value.dtype, value.is_python, (least, max(least, greatest)), value.origin)
+    return Scalar(
+        value.var, value.dtype, value.is_python, (least, max(least, greatest)), value.origin
+    )
 
 
 def origin_of(function: Callable[..., Any], *operands: Any) -> Origin | None:
@@ -142,7 +144,11 @@ def logical(kind: str, a: Any, b: Any) -> Any:
     if not isinstance(b, Scalar):
         outcomes = (bool(function(False, b)), bool(function(True, b)))
         if outcomes != (True, False):
-            return Scalar(a.var, BOOL, True, origin=a.origin) if outcomes == (False, True) else outcomes[0]
+            return (
+                Scalar(a.var, BOOL, True, origin=a.origin)
+                if outcomes == (False, True)
+                else outcomes[0]
+            )
     case = BINARY[f"bit_{kind.rstrip('_')}"].case
     var = builder().pure("rf.binary", [a.var, var_of(b, BOOL)], I1, kind=case)
     return Scalar(var, BOOL, True, origin=origin_of(function, a, b))

@@ -66,7 +66,9 @@ def require_writeable(x: Array, role: str = "assignment destination") -> None:
         )
 
 
-def _modify(name: str, value: Var, target: Array, indices: Sequence[Var], **attributes: Any) -> None:
+def _modify(
+    name: str, value: Var, target: Array, indices: Sequence[Var], **attributes: Any
+) -> None:
     if not target.is_ref:
         raise TypeError("a new array needs `stored` before it is written to")
     require_writeable(target)

@@ -55,7 +55,9 @@ def tensor_of(array: Array) -> Var:
     """Like `var_of`, but a tensor even if the array has no dimensions."""
     if not array.is_ref:
         return array.var
-    return builder().add("rf.read", [array.var], [array.var.type._replace(kind="tensor")]).results[0]
+    return (
+        builder().add("rf.read", [array.var], [array.var.type._replace(kind="tensor")]).results[0]
+    )
 
 
 def index_vars(values: Iterable[Any]) -> list[Var]:

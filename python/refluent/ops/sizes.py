@@ -56,7 +56,9 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
             builder().require(fits, ValueError, _describe_mismatch, *shapes)
             if isinstance(size, Scalar) and isinstance(known, Scalar):
                 result[axis] = both = choose(known == 1, size, known)
-                builder().block.facts.update({(absorbs, both.var, s.var): True for s in (size, known)})
+                builder().block.facts.update(
+                    {(absorbs, both.var, s.var): True for s in (size, known)}
+                )
             elif isinstance(size, int):
                 result[axis] = size
     return tuple(result)

@@ -33,7 +33,9 @@ def transpose(x: Array, permutation: Sequence[int]) -> Array:
     if axes == sorted(axes):
         return alias(x)
     old = x.layout
-    new = Layout(tuple(old.strides[a] for a in axes), tuple(map(axes.index, old.order)), old.is_dense)
+    new = Layout(
+        tuple(old.strides[a] for a in axes), tuple(map(axes.index, old.order)), old.is_dense
+    )
     return _view("rf.transpose", x, tuple(x.shape[a] for a in axes), new, permutation=tuple(axes))
 
 
@@ -78,7 +80,9 @@ def broadcast(x: Any, shape: Shape, axes: Sequence[int] | None = None) -> Array:
     """
     if not isinstance(x, Array):
         type_ = tensor_type(dtype_of(x), shape)
-        var = builder().pure("rf.broadcast", [var_of(x), *dynamic_sizes(shape)], type_, dimensions=())
+        var = builder().pure(
+            "rf.broadcast", [var_of(x), *dynamic_sizes(shape)], type_, dimensions=()
+        )
         return Array(var, dtype_of(x), shape, layout.strided(shape, [0] * len(shape)))
     places = tuple(range(len(shape) - x.ndim, len(shape)) if axes is None else axes)
     if same_shape(x.shape, shape) and list(places) == sorted(places):
@@ -95,7 +99,13 @@ def broadcast(x: Any, shape: Shape, axes: Sequence[int] | None = None) -> Array:
     if all(same_size(size, sources.get(axis, 1)) for axis, size in enumerate(shape)):
         new = new._replace(is_dense=x.layout.is_dense)
     return _view(
-        "rf.broadcast", x, shape, new, dynamic_sizes(shape), dimensions=places, stretch=tuple(stretch)
+        "rf.broadcast",
+        x,
+        shape,
+        new,
+        dynamic_sizes(shape),
+        dimensions=places,
+        stretch=tuple(stretch),
     )
 
 

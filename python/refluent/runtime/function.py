@@ -119,7 +119,11 @@ class CompiledFunction(_native.Dispatcher):
     def _make_room(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         latest, explanations = self._known[-1]
         step = latest.failing_step(args, kwargs)
-        guard = "the arguments are passed the same way" if step is None or step < 0 else explanations[step]
+        guard = (
+            "the arguments are passed the same way"
+            if step is None or step < 0
+            else explanations[step]
+        )
         problem = f"has been compiled {MAXIMUM_SPECIALIZATIONS} times; the guard that keeps failing is: {guard}"
         self._warn("churn", f"`{self._name}` {problem}", RuntimeWarning)
         self._forget(self._known.pop(0)[0])
@@ -139,7 +143,9 @@ class CompiledFunction(_native.Dispatcher):
             raise CaptureError(message) from refusal.__cause__
         self._warn(refusal.location, f"`{self._name}` runs as Python: {message}", FallbackWarning)
 
-    def _build(self, captured: Captured, positional: int, keywords: tuple[str, ...]) -> _native.Specialization:
+    def _build(
+        self, captured: Captured, positional: int, keywords: tuple[str, ...]
+    ) -> _native.Specialization:
         executable = None
         if not captured.refusal:
             module = emit(captured.graph, stages.shared_context())

@@ -16,7 +16,9 @@ class Lowered:
     def ir(self, stage: str = "rf", *, locations: bool = False) -> str:
         """The text of a stage: `rf`, `core`, `linalg`, `buffers`, `llvm` or `asm`."""
         graph = self._captured.graph
-        return stages.render(emit(graph, stages.new_context()), stage, graph.name, locations=locations)
+        return stages.render(
+            emit(graph, stages.new_context()), stage, graph.name, locations=locations
+        )
 
     def summary(self) -> str:
         """What the call becomes, and what is guarded, in words."""

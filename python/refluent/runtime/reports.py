@@ -19,7 +19,10 @@ def describe_refusal(refusal: Unsupported) -> str:
         lines.append(f"  {location.file}:{location.line}, in {location.function}")
         lines.extend(_excerpt(location))
         location = location.caller
-    advice = refusal.advice or "Move this part out of the compiled function, or write it with NumPy arrays."
+    advice = (
+        refusal.advice
+        or "Move this part out of the compiled function, or write it with NumPy arrays."
+    )
     return "\n".join([*lines, f"  {advice}"])
 
 
@@ -28,7 +31,10 @@ def _excerpt(location: Location) -> list[str]:
     if not line:
         return []
     # Columns count UTF-8 bytes.
-    start, end = (len(line.encode()[:n].decode(errors="ignore")) for n in (location.column, location.end_column))
+    start, end = (
+        len(line.encode()[:n].decode(errors="ignore"))
+        for n in (location.column, location.end_column)
+    )
     indent = len(line) - len(line.lstrip())
     width = (end if location.end_line == location.line else len(line)) - start
     marks = [" " * (6 + start - indent) + "^" * width] if width > 0 else []
