@@ -147,6 +147,10 @@ def histogram(
         builder().require(lanes.everywhere(~(lower > upper)), ValueError, message)
         is_plain = lanes.everywhere(edges == edges) & integers.compare("gt", edges.shape[0], 0)
         builder().assume(is_plain, "the edges of the bins are missing or NaN", ValueError)
+        if weights is not None:
+            # NumPy takes differences of running sums here, which spreads NaN to other bins.
+            is_finite = lanes.everywhere(np.isfinite(weights))
+            builder().assume(is_finite, "a weight is not finite", ValueError)
     dtype = np.result_type(x.dtype, edges.dtype)
     keys, ordered = elementwise.cast(x, dtype), elementwise.cast(edges, dtype)
     count = lanes.one_less(edges.shape[0])

@@ -16,7 +16,7 @@ from refluent.ops.library import lanes
 from refluent.ops.library.contraction import Term, contract
 from refluent.ops.library.conversion import asarray, normalize_axis
 from refluent.ops.registry import implementation, implements, method
-from refluent.ops.sizes import broadcast_shapes, format_shape
+from refluent.ops.sizes import broadcast_shapes, format_shape, same_shape
 from refluent.ops.values import Array, Shape, dtype_of, shape_of, supported
 
 _SIGNATURES: dict[str, str] = {
@@ -173,16 +173,23 @@ def _paired(a: Array, b: Array, pairs: Sequence[tuple[int, int]], mismatch: Mess
 
 
 def _along_last(a: Array, b: Array, axis: int) -> Any:
-    if not a.ndim or not b.ndim:
-        return np.multiply(a, b)
-
     def describe(left: Sequence[int], right: Sequence[int]) -> str:
         return (
             f"shapes {format_shape(left)} and {format_shape(right)} not aligned: "
             f"{left[-1]} (dim {len(left) - 1}) != {right[axis]} (dim {axis})"
         )
 
-    return _paired(a, b, [(a.ndim - 1, axis)], describe)
+    result = _paired(a, b, [(a.ndim - 1, axis)], describe) if a.ndim and b.ndim else a * b
+    if result.dtype.char not in "fdFD" or max(a.ndim, b.ndim) > 2:
+        return result
+    factors = [x for x in (a, b) if same_shape(x.shape, (1,) * x.ndim)]
+    if len(factors) != 1:
+        return result
+    # NumPy has BLAS add a multiple of the other operand to zeros, and a multiple of 0 is skipped.
+    is_zero = memory.load(factors[0], [0] * factors[0].ndim) == 0
+    zero = result.dtype.type(0)
+    scaled = elementwise.select(is_zero, zero, result + zero)
+    return lanes.row_major(scaled) if shape_of(result) else result
 
 
 @implements(np.dot)

@@ -97,6 +97,9 @@ def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     width = integers.choose(is_filled, 2 - count % 2, 0)
     middle = lanes.span(ordered, lanes.one_less(count) // 2, width)
     result = _unless_nan(np.mean(middle, axis=-1), ordered)
+    if len(axes) == 1 and x.ndim > 2:
+        order = layout.common_order(x.ndim, [x.layout.order])
+        result = memory.copy(result, [a - (a > axes[0]) for a in order if a not in axes])
     return _shaped(result, x, axes, keepdims)
 
 
