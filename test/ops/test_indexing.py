@@ -81,7 +81,7 @@ def test_slices_in_loops():
 
     arguments = block(5, 5), block(5)
     check(eliminate, *arguments)
-    assert "ValueError" not in rf.jit(eliminate, strict=True).lower(*arguments).ir("rf")
+    assert "rf.check" not in rf.jit(eliminate, strict=True).lower(*arguments).ir("rf")
 
 
 def test_indices_within_known_bounds_are_not_checked():
@@ -127,7 +127,7 @@ def test_take_and_put():
         np.putmask(c, m > 4, [1, 2, 3, 4, 5])
         np.fill_diagonal(d, i)
         np.fill_diagonal(m[1:], 0.5)
-        return taken, modes, along, a, b, c, d
+        return taken, modes, along, a, b, c, d, m[:0].take(9, 1), m[: i[0]].take(i, 1)
 
     check(move, block(3, 4), np.array([2, -3, 1]))
 

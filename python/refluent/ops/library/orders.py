@@ -25,6 +25,8 @@ def is_contiguous(x: Array, letter: str) -> bool:
     """Whether `x` is contiguous in order "C" or "F", which decides between a view and a copy."""
     if x.layout.is_row_major if letter == "C" else x.layout.is_column_major:
         return True
+    if any(same_size(size, 0) for size in x.shape):
+        return True
     if not x.is_ref or _has_gaps(x, letter):
         return False
     raise Unsupported(

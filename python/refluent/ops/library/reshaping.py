@@ -123,7 +123,9 @@ def _in_order(a: Any, order: Any) -> Array:
 @method("ravel")
 def ravel(a: Any, order: Any = "C") -> Array:
     x = _in_order(a, order)
-    return views.reshape(x, (element_count(x.shape),)) if is_contiguous(x, "C") else flattened(x)
+    if not is_contiguous(x, "C"):
+        return flattened(x)
+    return views.reshape(replace(x, layout=layout.dense(x.shape)), (element_count(x.shape),))
 
 
 @method("flatten")

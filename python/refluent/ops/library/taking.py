@@ -12,9 +12,9 @@ from refluent.ops.integers import compare, logical, maximum, wrapping
 from refluent.ops.library.conversion import asarray, converted, normalize_axis, operand
 from refluent.ops.library.copying import require_castable
 from refluent.ops.library.indexing import getitem, setitem
-from refluent.ops.library.positions import modulo
+from refluent.ops.library.positions import modulo, positions
 from refluent.ops.library.python_numbers import as_index
-from refluent.ops.library.reshaping import flattened, regrouped
+from refluent.ops.library.reshaping import flattened, moveaxis, regrouped
 from refluent.ops.library.subscripts import with_new_axes
 from refluent.ops.registry import implements, method
 from refluent.ops.sizes import element_count, same_size
@@ -38,6 +38,13 @@ def _brought_in_range(indices: Array, size: Size, mode: Any) -> Any:
     return elementwise.binary("min", above, wrapping("sub", size, 1))
 
 
+def _take_unless_empty(x: Array, indices: Array, axis: int, is_empty: Any) -> Array:
+    """NumPy does not look at the indices if an earlier axis is empty."""
+    line = positions(flattened(indices), x.shape[axis], axis, unless=is_empty)
+    taken = moveaxis(arrays.gather(moveaxis(x, axis, 0), [line]), 0, axis)
+    return regrouped(taken, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
 @implements(np.take)
 @method("take")
 def take(a: Any, indices: Any, axis: Any = None, out: None = None, mode: Any = "raise") -> Any:
@@ -46,6 +53,9 @@ def take(a: Any, indices: Any, axis: Any = None, out: None = None, mode: Any = "
     x = asarray(a)
     x = flattened(x) if axis is None or not x.ndim else x
     number = 0 if axis is None else normalize_axis(axis, x.ndim)
+    is_unchecked = compare("eq", element_count(x.shape[:number]), 0)
+    if mode == "raise" and is_unchecked is not False:
+        return _take_unless_empty(x, _integers(indices), number, is_unchecked)
     is_plain = is_number(indices) and dtype_of(indices).kind == "i" and mode == "raise"
     places = indices if is_plain else _integers(indices)
     if mode != "raise":
