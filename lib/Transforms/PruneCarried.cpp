@@ -136,6 +136,12 @@ private:
         for (Value operand : inner->getOperands())
           if (!op->isAncestor(operand.getParentBlock()->getParentOp()))
             need(operand);
+        // A loop inside an op that is kept whole, such as a kernel, keeps all that it carries.
+        if (isControl(inner)) {
+          neededValues.insert(inner->result_begin(), inner->result_end());
+          for (Region &region : inner->getRegions())
+            neededValues.insert(region.args_begin(), region.args_end());
+        }
       });
       return;
     }

@@ -99,3 +99,18 @@ func.func @kernel_keeps_what_its_body_captures(%x: f64, %out: memref<8xf64>, %lo
   }
   return
 }
+
+// CHECK-LABEL: func @loop_in_a_kernel_keeps_what_it_carries(
+// CHECK:         %[[LAST:.+]] = scf.for {{.*}} iter_args
+// CHECK:         linalg.yield %[[LAST]]
+func.func @loop_in_a_kernel_keeps_what_it_carries(%out: memref<8xf64>, %lo: i64, %hi: i64, %step: i64) {
+  linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%out : memref<8xf64>) {
+  ^bb0(%item: f64):
+    %last = scf.for %i = %lo to %hi step %step iter_args(%old = %item) -> f64 : i64 {
+      %new = arith.negf %old : f64
+      scf.yield %new : f64
+    }
+    linalg.yield %last : f64
+  }
+  return
+}
