@@ -183,6 +183,11 @@ def _modf(x: Any) -> tuple[Any, Any]:
     return binary("copysign", pick(is_infinite(x), 0.0, x - whole), x), whole
 
 
+def _nextafter(x: Any, toward: Any) -> Any:
+    step = binary("nextafter", x, toward)
+    return pick(x == toward, toward, step) if x.dtype == np.float16 else step
+
+
 def _spacing(x: Any) -> Any:
     away = pick((x < 0) & (x.dtype != np.float16), x.dtype.type(-math.inf), math.inf)
     return pick(is_infinite(x), math.nan, binary("nextafter", x, away) - x)
@@ -294,7 +299,7 @@ EXACT_FORMULAS: dict[np.ufunc, Formula] = {
     np.left_shift: functools.partial(binary, "shl"),
     np.right_shift: functools.partial(binary, "shr"),
     np.copysign: functools.partial(binary, "copysign"),
-    np.nextafter: functools.partial(binary, "nextafter"),
+    np.nextafter: _nextafter,
     np.negative: functools.partial(unary, "neg"),
     np.logical_and: _logical("bit_and"),
     np.logical_or: _logical("bit_or"),
