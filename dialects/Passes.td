@@ -68,6 +68,16 @@ def TileKernels : Pass<"rf-tile-kernels", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::mlir::scf::SCFDialect"];
 }
 
+def SkewLoops : Pass<"rf-skew-loops", "::mlir::func::FuncOp"> {
+  let summary = "Run several rows of an element-by-element recurrence at once";
+  let description = [{
+    When each element of a table needs the one just written, the processor waits on that chain.
+    This interleaves a band of rows, each trailing the row above by as many columns as the
+    dependences ask for. Every element is computed by the same operations on the same values. A
+    nest that can fail, or that carries a value, is left alone.
+  }];
+}
+
 def PlanBuffers : Pass<"rf-plan-buffers", "::mlir::ModuleOp"> {
   let summary = "Hoist allocations out of loops, put small ones on the stack, and free the rest";
   let description = [{

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, functions
+from refluent.capture import calls
 from refluent.capture.objects import is_a
 from refluent.ops.builder import Unsupported
+from refluent.ops.registry import interpreted
 
 # These treat a list as `np.array` of it.
 _CONVERTING = {np.array, np.asarray, np.sum, np.mean, np.prod, np.max, np.min, np.std, np.var}
@@ -19,10 +20,10 @@ _CONVERTING |= {np.argmax, np.argmin, np.cumsum, np.median, np.sort, np.diff, np
 def call_with_growing_list(original: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if args and is_a(args[0], list):
         if original in _JOINING:
-            return functions.enter(_JOINING[original], args, kwargs)
+            return calls.call(_JOINING[original], args, kwargs)
         if original in _CONVERTING or isinstance(original, np.ufunc):
             return calls.call(
-                original, [functions.enter(_to_array, args[:1], {}), *args[1:]], kwargs
+                original, [calls.call(_to_array, args[:1]), *args[1:]], kwargs
             )
     raise Unsupported(
         "this operation does not take a list whose length depends on data",
@@ -30,6 +31,7 @@ def call_with_growing_list(original: Any, args: Sequence[Any], kwargs: dict[str,
     )
 
 
+@interpreted
 def _first_common(items: list[Any]) -> Any:
     """An array with the first item's shape, and the dtype that all of them promote to."""
     common = np.asarray(items[0])
@@ -38,10 +40,12 @@ def _first_common(items: list[Any]) -> Any:
     return common
 
 
+@interpreted
 def _to_array(items: list[Any]) -> Any:
     return _stack(items) if items else np.empty(0)
 
 
+@interpreted
 def _stack(arrays: list[Any], axis: int = 0) -> Any:
     if not arrays:
         raise ValueError("need at least one array to stack")
@@ -54,6 +58,7 @@ def _stack(arrays: list[Any], axis: int = 0) -> Any:
     return result if axis == 0 else np.ascontiguousarray(np.moveaxis(result, 0, axis))
 
 
+@interpreted
 def _concatenate(arrays: list[Any]) -> Any:
     if not arrays:
         raise ValueError("need at least one array to concatenate")
@@ -68,6 +73,7 @@ def _concatenate(arrays: list[Any]) -> Any:
     return result
 
 
+@interpreted
 def _vstack(arrays: list[Any]) -> Any:
     return np.concatenate([np.atleast_2d(item) for item in arrays])
 

@@ -34,7 +34,7 @@ def pipeline(stage: str) -> str:
                    rf-speculate-branches, cse, rf-prune-carried)""",
         "linalg": """rf-convert-to-linalg,
                      func.func(cse, rf-prune-carried, canonicalize, cse, rf-fuse-kernels)""",
-        "buffers": "func.func(rf-tile-kernels), rf-plan-buffers, rf-insert-polls",
+        "buffers": "func.func(rf-tile-kernels, rf-skew-loops), rf-plan-buffers, rf-insert-polls",
         "llvm": f"""rf-vectorize-kernels{{vector-bits={target["vector_bits"]}}},
                     rf-lower-math{{isa={target["isa"]}}}, cse, rf-convert-to-llvm""",
     }[stage]
@@ -59,6 +59,20 @@ def shared_context() -> ir.Context:
 @functools.lru_cache(maxsize=1)
 def _context_for(_generation: int) -> ir.Context:
     return new_context()
+
+
+def load(text: str, file: str) -> ir.Module:
+    """Parses a saved module, and checks it against its stage, which passes take on trust."""
+    try:
+        module = ir.Module.parse(text, new_context())
+        if "rf.stage" not in module.operation.attributes:
+            module.operation.attributes["rf.stage"] = ir.StringAttr.get("rf", module.context)
+        PassManager.parse("builtin.module(rf-verify-stage)", module.context).run(module.operation)
+    except ir.MLIRError as error:
+        # The parser calls all text "-".
+        details = str(error).partition("\n")[2].replace('"-":', f"{file}:")
+        raise CompilerError(f"{file} is not valid:\n{details}") from None
+    return module
 
 
 def stage_of(module: ir.Module) -> str:

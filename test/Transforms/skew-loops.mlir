@@ -1,0 +1,79 @@
+// RUN: refluent-opt %s --rf-skew-loops --cse | FileCheck %s
+
+// Each element needs its left neighbour and the one above, so a row trails by one column.
+// CHECK-LABEL: func @table_runs_in_bands(
+// CHECK:         scf.for {{.*}} step %c8_i64
+// CHECK:           arith.addi %c100_i64, %c7_i64
+// CHECK:           scf.for
+// CHECK:             scf.if
+// CHECK:               scf.for {{.*}} to %c8_i64
+// CHECK:                 memref.store
+func.func @table_runs_in_bands(%t: memref<101x101xf64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 100 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    scf.for %j = %c0 to %n step %c1 : i64 {
+      %i1 = arith.addi %i, %c1 : i64
+      %j1 = arith.addi %j, %c1 : i64
+      %above = arith.index_cast %i : i64 to index
+      %left = arith.index_cast %j : i64 to index
+      %row = arith.index_cast %i1 : i64 to index
+      %column = arith.index_cast %j1 : i64 to index
+      %a = memref.load %t[%above, %column] : memref<101x101xf64>
+      %b = memref.load %t[%row, %left] : memref<101x101xf64>
+      %sum = arith.addf %a, %b : f64
+      memref.store %sum, %t[%row, %column] : memref<101x101xf64>
+    }
+  }
+  return
+}
+
+// The element above and to the right must be finished first, so a row trails by two columns.
+// CHECK-LABEL: func @reading_ahead_widens_the_lag(
+// CHECK:         arith.addi %c100_i64, %c14_i64
+func.func @reading_ahead_widens_the_lag(%t: memref<101x102xf64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 100 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    scf.for %j = %c0 to %n step %c1 : i64 {
+      %i1 = arith.addi %i, %c1 : i64
+      %j1 = arith.addi %j, %c1 : i64
+      %j2 = arith.addi %j1, %c1 : i64
+      %above = arith.index_cast %i : i64 to index
+      %left = arith.index_cast %j : i64 to index
+      %row = arith.index_cast %i1 : i64 to index
+      %column = arith.index_cast %j1 : i64 to index
+      %right = arith.index_cast %j2 : i64 to index
+      %a = memref.load %t[%above, %right] : memref<101x102xf64>
+      %b = memref.load %t[%row, %left] : memref<101x102xf64>
+      %sum = arith.addf %a, %b : f64
+      memref.store %sum, %t[%row, %column] : memref<101x102xf64>
+    }
+  }
+  return
+}
+
+// A transposed read is at no fixed distance from the write.
+// CHECK-LABEL: func @unknown_distance_is_left_alone(
+// CHECK-NOT:     scf.if
+// CHECK:         return
+func.func @unknown_distance_is_left_alone(%t: memref<101x101xf64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 100 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    scf.for %j = %c0 to %n step %c1 : i64 {
+      %j1 = arith.addi %j, %c1 : i64
+      %row = arith.index_cast %i : i64 to index
+      %left = arith.index_cast %j : i64 to index
+      %column = arith.index_cast %j1 : i64 to index
+      %a = memref.load %t[%column, %row] : memref<101x101xf64>
+      %b = memref.load %t[%row, %left] : memref<101x101xf64>
+      %sum = arith.addf %a, %b : f64
+      memref.store %sum, %t[%row, %column] : memref<101x101xf64>
+    }
+  }
+  return
+}
