@@ -73,7 +73,8 @@ class Source:
     value: Any
     # How the user would write it.
     name: str
-    is_argument: bool = False
+    # Which argument it is, if it is one.
+    position: int | None = None
 
 
 @dataclass
@@ -82,6 +83,9 @@ class History:
 
     numbers: dict[str, Any] = field(default_factory=dict)
     sizes: dict[tuple[str, int], set[int]] = field(default_factory=dict)
+    # What must not be specialised on, by the positions of arguments. Capture refuses instead.
+    dynamic_axes: set[tuple[int, int]] = field(default_factory=set)
+    unknown_numbers: set[int] = field(default_factory=set)
 
 
 class Outside:
@@ -102,7 +106,8 @@ class Outside:
     def _load(self, step: tuple[Any, ...], name: str, fetch: Callable[[], Any]) -> Source:
         key = (step[0], id(step[1])) if step[0] == "constant" else step
         if key not in self._sources:
-            self._sources[key] = Source(len(self._sources), fetch(), name, step[0] == "argument")
+            position = step[1] if step[0] == "argument" else None
+            self._sources[key] = Source(len(self._sources), fetch(), name, position)
             self.steps.append(step)
             self.explanations.append("")
         return self._sources[key]
@@ -156,7 +161,7 @@ class Outside:
     def is_steady(self, source: Source) -> bool:
         """Whether a number is outside state that no earlier compilation saw with another value."""
         earlier = self.history.numbers.get(source.name, source.value)
-        return not source.is_argument and bool(earlier == source.value)
+        return source.position is None and bool(earlier == source.value)
 
     def _pin_type(self, source: Source) -> type:
         cls = type(source.value)
@@ -181,7 +186,8 @@ class Outside:
             self._pin_type(source)
         if cls in PYTHON_DTYPES or (isinstance(value, np.generic) and _is_plain_scalar(value)):
             var = self._input(source, Parameter(Var(scalar_type(dtype_of(value)), born=0)))
-            origin = Origin(frozenset([source]), value)
+            is_known = source.position not in self.history.unknown_numbers
+            origin = Origin(frozenset([source]), value) if is_known else None
             return Scalar(var, dtype_of(value), cls in PYTHON_DTYPES, origin=origin)
         if cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_fields")):
             return rebuild_tuple(cls, self.items(source))
@@ -301,6 +307,8 @@ class Outside:
         return Array(var, array.dtype, shape, known, writeable, frozenset([len(self.inputs) - 1]))
 
     def _varies(self, source: Source, axis: int) -> bool:
+        if (source.position, axis) in self.history.dynamic_axes:
+            return True
         seen = self.history.sizes.setdefault((source.name, axis), set())
         seen.add(source.value.shape[axis])
         varies = len(seen) >= SIZES_BEFORE_DYNAMIC and source.value.flags.c_contiguous

@@ -53,7 +53,8 @@ def _violations(op: Any, stage: str, *, in_parallel: bool = False) -> Iterator[t
 def verify_stage(module: Any) -> bool:
     """Checks a module against the stage that its `rf.stage` attribute names."""
     op = module.operation
-    stage = op.attributes["rf.stage"].value if "rf.stage" in op.attributes else None
+    is_named = "rf.stage" in op.attributes and ir.StringAttr.isinstance(op.attributes["rf.stage"])
+    stage = op.attributes["rf.stage"].value if is_named else ""
     problems = (
         list(_violations(op, stage)) if stage in _DIALECTS else [(op, "the module names no stage")]
     )

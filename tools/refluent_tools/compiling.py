@@ -1,0 +1,67 @@
+"""`refluent compile` and `refluent explain`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+
+from refluent._api import DEVICES
+from refluent.compiler import stages
+from refluent.errors import CaptureError
+from refluent.runtime.function import lower
+from refluent.runtime.lowered import Lowered
+from refluent_tools.arguments import parse_call
+from refluent_tools.loading import load_function
+from refluent_tools.problem import Problem
+
+
+def compile_to_text(
+    source: str, specs: Sequence[str], *, target: str, stage: str, locations: bool
+) -> str:
+    if target not in DEVICES:
+        raise Problem(f"unknown target {target!r}; the targets are {', '.join(DEVICES)}")
+    if stage not in stages.STAGES:
+        raise Problem(f"unknown stage {stage!r}; the stages are {', '.join(stages.STAGES)}")
+    try:
+        if not source.endswith(".mlir"):
+            return _capture(source, specs).ir(stage, locations=locations)
+        if specs:
+            raise Problem(f"--arg does not apply to {source}, whose types are fixed already")
+        return _resume(Path(source), stage, locations=locations)
+    except stages.CompilerError as error:
+        raise Problem(str(error)) from None
+
+
+def explain(source: str, specs: Sequence[str]) -> str:
+    return _capture(source, specs).summary()
+
+
+def _capture(source: str, specs: Sequence[str]) -> Lowered:
+    call, function = parse_call(specs), load_function(source)
+    name = source.rpartition(":")[2]
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except ValueError:
+        raise Problem(f"`{name}` is not written in Python") from None
+    try:
+        signature.bind(*call.args, **call.kwargs)
+    except TypeError as error:
+        raise Problem(f"the --arg options do not fit `{name}{signature}`: {error}") from None
+    try:
+        return lower(function, call.args, call.kwargs, call.history)
+    except CaptureError as error:
+        is_open = call.history.dynamic_axes or call.history.unknown_numbers
+        hint = "\n  A `?` or a scalar's type in --arg is run-time data; a number there is not."
+        raise Problem(f"`{name}` does not compile: {error}{hint if is_open else ''}") from None
+
+
+def _resume(path: Path, stage: str, *, locations: bool) -> str:
+    try:
+        module = stages.load(path.read_text(encoding="utf-8"), str(path))
+    except UnicodeDecodeError:
+        raise Problem(f"{path} is not MLIR text") from None
+    current = stages.stage_of(module)
+    if stages.STAGES.index(stage) < stages.STAGES.index(current):
+        raise Problem(f"{path} is at the {current} stage, and cannot go back to {stage}")
+    return stages.render(module, stage, path.stem, locations=locations)

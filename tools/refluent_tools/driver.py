@@ -1,0 +1,115 @@
+"""`refluent`: the command line. The compiler is imported late, so that a broken one is reported."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from refluent_tools.problem import Problem, describe
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"refluent: error: {message}; see `{self.prog} --help`\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="refluent", description="Compile NumPy code and look at the result.")
+    commands = parser.add_subparsers(required=True, metavar="{compile,explain,doctor}")
+
+    compile_ = commands.add_parser("compile", help="print a function at a stage of the compiler")
+    compile_.set_defaults(run=_compile)
+    compile_.add_argument("source", metavar="FILE.py:FUNC|FILE.mlir")
+
+    explain = commands.add_parser("explain", help="say what a function becomes, and its guards")
+    explain.set_defaults(run=_explain)
+    explain.add_argument("source", metavar="FILE.py:FUNC")
+
+    for command in (compile_, explain):
+        command.add_argument(
+            "--arg",
+            action="append",
+            default=[],
+            metavar="[NAME=]SPEC",
+            help="one for each argument: an array such as 'f32[8,?]', where ? is a dynamic size;"
+            " a NumPy scalar such as f64; int or float; or a Python literal",
+        )
+    compile_.add_argument("--target", default="cpu", help="the device (default: cpu)")
+    compile_.add_argument(
+        "--emit",
+        default="llvm",
+        metavar="STAGE",
+        help="rf, core, linalg, buffers, llvm or asm (default: llvm)",
+    )
+    compile_.add_argument("-o", "--output", metavar="FILE", help="write here, not to the terminal")
+    compile_.add_argument("--locations", action="store_true", help="show each op's Python line")
+
+    commands.add_parser("doctor", help="check the installation").set_defaults(run=_doctor)
+    return parser
+
+
+def _compile(options: argparse.Namespace) -> None:
+    from refluent_tools.compiling import compile_to_text
+
+    text = compile_to_text(
+        options.source,
+        options.arg,
+        target=options.target,
+        stage=options.emit,
+        locations=options.locations,
+    ).rstrip("\n")
+    if options.output in (None, "-"):
+        print(text)
+    else:
+        Path(options.output).write_text(f"{text}\n", encoding="utf-8")
+
+
+def _explain(options: argparse.Namespace) -> None:
+    from refluent_tools.compiling import explain
+
+    print(explain(options.source, options.arg))
+
+
+def _doctor(_: argparse.Namespace) -> None:
+    from refluent_tools.doctor import examine
+
+    examine()
+
+
+def _load_compiler() -> None:
+    try:
+        importlib.import_module("refluent")
+    except Exception as error:
+        raise Problem(f"Refluent cannot be loaded: {describe(error)}") from None
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        _load_compiler()
+        options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, `head` perhaps, has had enough. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Problem as problem:
+        return _fail(str(problem))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        return _fail(f"the compiler failed unexpectedly: {describe(error)}")
+    return 0
+
+
+def _fail(message: str) -> int:
+    paragraph = "\n".join(line for line in message.splitlines() if line.strip())
+    print(f"refluent: error: {paragraph}", file=sys.stderr)
+    return 1
