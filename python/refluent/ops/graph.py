@@ -76,15 +76,34 @@ class Node:
     is_visible: bool = False
 
 
+class Facts:
+    """What has been found to hold in a block, and since when."""
+
+    __slots__ = ("entries",)
+
+    def __init__(self) -> None:
+        self.entries: dict[Any, tuple[int, Any]] = {}
+
+    def __setitem__(self, key: object, value: Any) -> None:
+        self.entries[key] = now(), value
+
+    def update(self, facts: dict[Any, Any]) -> None:
+        for key, value in facts.items():
+            self[key] = value
+
+
 @dataclass(eq=False, slots=True)
 class Block:
     parent: Block | None
     arguments: list[Var] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     # What holds here and in nested blocks: the results of pure ops, and narrowed tags.
-    facts: dict[Any, Any] = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
     # A block that turned out to need no region of its own, and carries on where this one ends.
     sequel: Block | None = None
+    # Whether it is a side of a branch.
+    is_conditional: bool = False
+    born: int = field(default_factory=now)
 
     def __iter__(self) -> Iterator[Node]:
         block: Block | None = self
@@ -102,11 +121,13 @@ class Block:
         return block
 
     def recall(self, key: object) -> Any:
+        # A block gets its terminator late, when its parent has gone on to facts that come after it.
         block: Block | None = self
+        limit = now()
         while block:
-            if key in block.facts:
-                return block.facts[key]
-            block = block.parent
+            if (entry := block.facts.entries.get(key)) and entry[0] < limit:
+                return entry[1]
+            block, limit = block.parent, block.born
         return None
 
     def walk(self) -> Iterator[Node]:
@@ -123,6 +144,17 @@ class Parameter:
     overlap: int | None = None
 
 
+@dataclass(eq=False)
+class Subroutine:
+    """What a `func.call` calls: a recursive function or, if it has no body, one of the runtime's."""
+
+    name: str
+    location: Location | None = None
+    # Its arguments are the parameters.
+    body: Block | None = None
+    results: Sequence[Type] = ()
+
+
 @dataclass
 class Graph:
     """A whole function."""
@@ -135,3 +167,4 @@ class Graph:
     prologue: list[Node] = field(default_factory=list)
     body: Block = field(default_factory=lambda: Block(None))
     results: Sequence[Type] = ()
+    subroutines: Sequence[Subroutine] = ()
