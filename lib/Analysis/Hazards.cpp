@@ -1,7 +1,7 @@
 #include "Analysis/Hazards.h"
 
 #include "Dialect/RF.h"
-#include "Support/RuntimeCalls.h"
+#include "Support/CompiledCalls.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -11,6 +11,10 @@ SmallVector<Value> rf::writtenBy(Operation *op) {
     return {op->getOperand(1)};
   if (auto kernel = dyn_cast<linalg::GenericOp>(op))
     return kernel.getOutputs();
+  if (compiledCallee(op))
+    return llvm::to_vector(llvm::make_filter_range(ValueRange(op->getOperands()), [](Value value) {
+      return isa<RefType, MemRefType>(value.getType());
+    }));
   return isa<func::CallOp>(op) ? routineOutputs(op) : ValueRange();
 }
 

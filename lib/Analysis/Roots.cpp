@@ -2,7 +2,7 @@
 
 #include "Analysis/Carries.h"
 #include "Dialect/RF.h"
-#include "Support/RuntimeCalls.h"
+#include "Support/CompiledCalls.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -18,9 +18,13 @@ Value rf::viewedBy(Operation *op) {
 
 Roots::Roots(func::FuncOp function) {
   DenseMap<Attribute, Value> overlapping;
-  for (BlockArgument argument : function.getArguments())
-    if (Attribute group = function.getArgAttr(argument.getArgNumber(), "rf.overlap"))
+  for (BlockArgument argument : function.getArguments()) {
+    Attribute group = function.getArgAttr(argument.getArgNumber(), "rf.overlap");
+    if (function.isPrivate() && isStorage(argument))
+      group = UnitAttr::get(function.getContext());
+    if (group)
       known[argument].insert(overlapping.try_emplace(group, argument).first->second);
+  }
 
   SmallVector<std::pair<Value, Value>> flows;
   SmallVector<Value> stored, loaded, leaving;
@@ -38,6 +42,15 @@ Roots::Roots(func::FuncOp function) {
       llvm::append_range(loaded, llvm::make_filter_range(op->getResults(), isStorage));
     else if (isa<func::ReturnOp, CheckOp, RaiseOp>(op) || isCallOf(op, Service::Exit))
       llvm::append_range(leaving, llvm::make_filter_range(op->getOperands(), isStorage));
+    if (!compiledCallee(op))
+      return;
+    // The first array result stands for all the storage that the callee made.
+    auto results = llvm::make_filter_range(op->getResults(), isStorage);
+    for (Value result : results) {
+      known[result].insert(*results.begin());
+      for (Value operand : llvm::make_filter_range(op->getOperands(), isStorage))
+        flows.emplace_back(operand, result);
+    }
   });
   for (auto [source, target] : flows)
     known[target];

@@ -1,5 +1,5 @@
 #include "Conversion/FunctionLowering.h"
-#include "Support/RuntimeCalls.h"
+#include "Support/CompiledCalls.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -159,6 +159,28 @@ void FunctionLowering::lowerStructured(Operation *op) {
   b.setInsertionPointAfter(lowered);
   b.setLoc(op->getLoc());
   unflatten(op->getResults(), lowered->getResults());
+}
+
+void FunctionLowering::lowerPrivateArguments(Block &original) {
+  for (Type type : flatTypes(b, original.getArgumentTypes()))
+    entry->addArgument(type, function.getLoc());
+  unflatten(original.getArguments(), entry->getArguments());
+  function.removeArgAttrsAttr();
+}
+
+void FunctionLowering::lower(func::CallOp op) {
+  func::FuncOp callee = compiledCallee(op);
+  auto isPassable = [&](Type type) {
+    return isScalar(type) || (callee && isa<RefType, ListType>(type));
+  };
+  if ((callee && !callee.isPrivate()) || !llvm::all_of(op.getOperandTypes(), isPassable) ||
+      !llvm::all_of(op.getResultTypes(), isPassable)) {
+    op.emitOpError("must pass scalars, refs and lists to a private function, or scalars to an "
+                   "external one");
+    hasFailed = true;
+    return;
+  }
+  lowerStructured(op);
 }
 
 void FunctionLowering::lower(arith::SelectOp op) {

@@ -119,8 +119,8 @@ void FunctionLowering::lowerOp(Operation *op) {
       .Case<SliceOp, TransposeOp, BroadcastOp, ReshapeOp, DiagonalOp, ReinterpretOp, DimOp,
             arith::ConstantOp, IotaOp, PackOp, ExtractOp, ConcatOp, GatherOp, RoutineOp, ReduceOp,
             MatmulOp, ScanOp, RefOp, AllocOp, ReadOp, WriteOp, LoadOp, StoreOp, ScatterOp,
-            ListNewOp, ListSetOp, ListGetOp, arith::SelectOp, UndefOp, CheckOp, HostOp, PollOp>(
-          [&](auto op) { lower(op); })
+            ListNewOp, ListSetOp, ListGetOp, arith::SelectOp, UndefOp, CheckOp, HostOp, PollOp,
+            func::CallOp>([&](auto op) { lower(op); })
       .Default([&](Operation *op) { lowerUpstreamOp(op); });
 }
 
@@ -144,17 +144,23 @@ LogicalResult FunctionLowering::run() {
   Block &original = function.front();
   entry = &function.getBody().emplaceBlock();
   b.setInsertionPointToEnd(entry);
-  for (BlockArgument argument : original.getArguments())
-    lowerArgument(argument, *entry);
+  if (function.isPrivate())
+    lowerPrivateArguments(original);
+  else
+    for (BlockArgument argument : original.getArguments())
+      lowerArgument(argument, *entry);
   lowerBody(original);
   if (hasFailed)
     return entry->erase(), failure();
 
   b.setLoc(original.getTerminator()->getLoc());
   SmallVector<Value> results;
-  for (Value value : original.getTerminator()->getOperands())
-    results.push_back(isa<TensorType>(value.getType()) ? takeOrCopy(value, false).materialize(b)
-                                                       : runtimeOperands(value).front());
+  if (function.isPrivate())
+    results = flatten(original.getTerminator()->getOperands());
+  else
+    for (Value value : original.getTerminator()->getOperands())
+      results.push_back(isa<TensorType>(value.getType()) ? takeOrCopy(value, false).materialize(b)
+                                                         : runtimeOperands(value).front());
   b.create<func::ReturnOp>(results);
   original.erase();
   function.setType(b.getFunctionType(entry->getArgumentTypes(), ValueRange(results).getTypes()));

@@ -101,6 +101,9 @@ private:
   void unflatten(ValueRange originals, ValueRange flat);
   SmallVector<Value> callOperands(int64_t site, ValueRange payload);
   void lowerStructured(Operation *op);
+  /// A private function takes and gives its values as a loop carries them.
+  void lowerPrivateArguments(Block &original);
+  void lower(func::CallOp op);
   void lower(arith::SelectOp op);
   void lower(UndefOp op);
   void lower(CheckOp op);

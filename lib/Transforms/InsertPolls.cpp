@@ -1,6 +1,6 @@
+#include "Support/CompiledCalls.h"
 #include "Support/Kernel.h"
 #include "Support/Passes.h"
-#include "Support/RuntimeCalls.h"
 
 namespace mlir::rf {
 #define GEN_PASS_DEF_INSERTPOLLS
@@ -98,6 +98,23 @@ public:
   explicit Polling(func::FuncOp function)
       : function(function), b(function.getLoc(), function.getContext()) {}
 
+  /// A private function shares its caller's budget, and pays on entry for what its loops do not.
+  void run() {
+    bool isCallee = function.isPrivate() && !function.isExternal();
+    if (isCallee) {
+      unsigned last = function.getNumArguments();
+      function.insertArgument(last, counterType(), {}, function.getLoc());
+      remaining = function.getArgument(last);
+    }
+    int64_t work = visit(function.getBody());
+    if (isCallee) {
+      b.setLoc(function.getLoc());
+      b.setInsertionPointToStart(&function.front());
+      pay(constant(work));
+    }
+  }
+
+private:
   /// Makes the long loops in a region pay for themselves, and returns the work that is left unpaid.
   int64_t visit(Region &region) {
     int64_t work = 0;
@@ -107,8 +124,9 @@ public:
     return work;
   }
 
-private:
   int64_t visit(Operation *op) {
+    if (func::FuncOp callee = compiledCallee(op); callee && callee.isPrivate())
+      op->insertOperands(op->getNumOperands(), counter());
     if (isCallOf(op, Service::Poll)) {
       op->erase();
       return 0;
@@ -193,12 +211,14 @@ private:
     b.create<memref::StoreOp>(constant(budget), counter());
   }
 
+  MemRefType counterType() { return MemRefType::get({}, b.getI64Type()); }
+
   /// What is left of the budget. It is in memory only until LLVM promotes it to a register.
   Value counter() {
     if (!remaining) {
       OpBuilder::InsertionGuard guard(b);
       b.setInsertionPointToStart(&function.front());
-      remaining = b.create<memref::AllocaOp>(MemRefType::get({}, b.getI64Type()));
+      remaining = b.create<memref::AllocaOp>(counterType());
       b.create<memref::StoreOp>(constant(budget), remaining);
     }
     return remaining;
@@ -219,7 +239,7 @@ struct InsertPollsPass : rf::impl::InsertPollsBase<InsertPollsPass> {
 
   void runOnOperation() override {
     for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      Polling(function).visit(function.getBody());
+      Polling(function).run();
   }
 };
 

@@ -1,7 +1,7 @@
 #include "Analysis/Carries.h"
 #include "Analysis/Roots.h"
+#include "Support/CompiledCalls.h"
 #include "Support/Passes.h"
-#include "Support/RuntimeCalls.h"
 
 #include <map>
 
@@ -17,6 +17,8 @@ namespace {
 
 constexpr uint64_t largestOnStack = 4 << 10;
 constexpr uint64_t stackLimit = 256 << 10;
+/// A private function may be on the stack many times over.
+constexpr uint64_t recursiveStackLimit = 256;
 /// A buffer this small may become registers, which sharing it with another could prevent.
 constexpr uint64_t largestUnshared = 128;
 /// Allocating more than this on a path that does not need it might fail the call.
@@ -93,7 +95,7 @@ public:
         b(function.getLoc(), function.getContext()) {
     walkSequential(function, [&](Operation *op) {
       positions.try_emplace(op, positions.size());
-      if (isCallOf(op, Service::Exit))
+      if (isCallOf(op, Service::Exit) || compiledCallee(op))
         for (Operation *outer = op; outer != function; outer = outer->getParentOp())
           firstExit.try_emplace(outer->getBlock(), positions[outer]);
       if (auto allocation = dyn_cast<memref::AllocOp>(op))
@@ -187,7 +189,8 @@ private:
 
     size_t count = held.size() + 1;
     SmallVector<Value> buffers;
-    if (suitsStack && stackUsed + count * bytes <= stackLimit) {
+    uint64_t limit = function.isPrivate() ? recursiveStackLimit : stackLimit;
+    if (suitsStack && stackUsed + count * bytes <= limit) {
       buffers = allocateOnStack(allocation.getType(), count);
     } else {
       Operation *loop = loopToLeave(allocation);
@@ -274,17 +277,32 @@ void sweepEachTrip(Operation *loop) {
   callService(b, Service::Sweep, operands);
 }
 
+/// When a private function returns, all that it allocated is garbage, except its results.
+void sweepOnReturn(func::FuncOp function) {
+  auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  Value mark = callService(b, Service::Mark, {}, b.getI64Type()).getResult(0);
+  for (auto exit : function.getOps<func::ReturnOp>()) {
+    SmallVector<Value> operands{mark};
+    llvm::copy_if(exit.getOperands(), std::back_inserter(operands), isMemRef);
+    b.setInsertionPoint(exit);
+    callService(b, Service::Sweep, operands);
+  }
+}
+
 /// What this does not free, the runtime does when the call ends.
 void freeBuffers(func::FuncOp function) {
   DenseMap<Value, Lifetime> lifetimes = localLifetimes(function, Roots(function));
   SmallVector<memref::AllocOp> local;
   SetVector<Operation *> swept;
+  bool leavesGarbage = false;
   walkSequential(function, [&](Operation *op) {
     auto allocation = dyn_cast<memref::AllocOp>(op);
-    if (allocation && lifetimes.contains(allocation))
+    if (allocation && lifetimes.contains(allocation)) {
       local.push_back(allocation);
-    else if (allocation)
+    } else if (allocation || (compiledCallee(op) && llvm::any_of(op->getResults(), isMemRef))) {
       swept.set_union(loopsAround(op));
+      leavesGarbage = true;
+    }
   });
   for (memref::AllocOp allocation : local) {
     ImplicitLocOpBuilder b(allocation.getLoc(), function.getContext());
@@ -292,6 +310,8 @@ void freeBuffers(func::FuncOp function) {
     b.create<memref::DeallocOp>(allocation);
   }
   llvm::for_each(swept, sweepEachTrip);
+  if (leavesGarbage && function.isPrivate())
+    sweepOnReturn(function);
 }
 
 struct PlanBuffersPass : rf::impl::PlanBuffersBase<PlanBuffersPass> {

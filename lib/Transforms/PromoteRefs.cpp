@@ -1,5 +1,5 @@
 #include "Analysis/Carries.h"
-#include "Analysis/Roots.h"
+#include "Analysis/Hazards.h"
 #include "Support/DeadCode.h"
 #include "Support/Passes.h"
 
@@ -24,8 +24,8 @@ class Promotion {
 public:
   explicit Promotion(func::FuncOp function) : function(function), roots(function) {
     function.walk([&](Operation *op) {
-      if (isa<WriteOp, StoreOp, ScatterOp>(op))
-        written.set_union(roots.of(op->getOperand(1)));
+      for (Value target : writtenBy(op))
+        written.set_union(roots.of(target));
     });
     carries = choicesWithin(function);
     llvm::erase_if(carries, [](Carry &carry) { return !isa<RefType>(carry.targets[0].getType()); });

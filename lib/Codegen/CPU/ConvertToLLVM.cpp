@@ -11,10 +11,10 @@ using namespace mlir::rf;
 
 namespace {
 
-LogicalResult checkCallsAreExternal(ModuleOp module, SymbolTable &symbols) {
+LogicalResult checkCalleesArePrivate(ModuleOp module, SymbolTable &symbols) {
   WalkResult result = module.walk([&](func::CallOp call) -> WalkResult {
-    if (!symbols.lookup<func::FuncOp>(call.getCalleeAttr().getAttr()).isExternal())
-      return call.emitError("calls between compiled functions must have been inlined");
+    if (!symbols.lookup<func::FuncOp>(call.getCalleeAttr().getAttr()).isPrivate())
+      return call.emitError("only the host can call a public function");
     return success();
   });
   return failure(result.wasInterrupted());
@@ -31,15 +31,14 @@ void eraseUncalledDeclarations(ModuleOp module) {
 /// Lowers all that involves the runtime, and leaves only unstructured control flow.
 LogicalResult adoptCallingConvention(ModuleOp module, const LLVMTypeConverter &types) {
   SymbolTable symbols(module);
-  if (failed(checkCallsAreExternal(module, symbols)))
+  if (failed(checkCalleesArePrivate(module, symbols)))
     return failure();
   std::deque<Frame> frames;
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (function.isExternal())
       continue;
-    if (!function.isPublic())
-      symbols.erase(function);
-    else if (failed(makeEntry(frames.emplace_back(function, types, symbols))))
+    Frame &frame = frames.emplace_back(function, types, symbols);
+    if (failed(function.isPublic() ? makeEntry(frame) : makeCallee(frame)))
       return failure();
   }
   // Outlining adds frames.

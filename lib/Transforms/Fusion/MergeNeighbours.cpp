@@ -1,4 +1,4 @@
-#include "Support/RuntimeCalls.h"
+#include "Support/CompiledCalls.h"
 #include "Transforms/Fusion/Kernels.h"
 
 using namespace mlir;
@@ -63,7 +63,8 @@ private:
       touched.append(gatheredBy(kernel));
     else if (!isa<memref::LoadOp, memref::StoreOp, func::CallOp>(op))
       return op->getNumRegions() == 0 && (isa<memref::AllocOp>(op) || isMemoryEffectFree(op));
-    return !(serviceOf(op) && writesVisibly()) && !anyOverlap(writes, touched) &&
+    bool reachesHost = serviceOf(op) || compiledCallee(op);
+    return !(reachesHost && writesVisibly()) && !anyOverlap(writes, touched) &&
            !anyOverlap(reads, writtenBy(op));
   }
 

@@ -4,7 +4,7 @@
 #include "Codegen/CPU/ToLLVM/Steps.h"
 #include "Runtime/Operand.h"
 #include "Runtime/Routines.h"
-#include "Support/RuntimeCalls.h"
+#include "Support/CompiledCalls.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -186,20 +186,51 @@ static LogicalResult lowerService(Frame &frame, func::CallOp call) {
   return success();
 }
 
+static LogicalResult lowerCompiledCall(Frame &frame, func::CallOp call) {
+  Value words = frame.scratch(wordCount(call.getResultTypes()));
+  SmallVector<Value> operands{frame.call, words};
+  llvm::append_range(operands, call.getOperands());
+  frame.leaveUnlessRunning(
+      frame.create<func::CallOp>(call.getCallee(), frame.statusType, operands).getResult(0));
+  call.replaceAllUsesWith(readOperands(frame, call.getResultTypes(), words));
+  return success();
+}
+
 LogicalResult rf::lowerRuntimeCalls(Frame &frame) {
   WalkResult result = frame.function.walk([&](func::CallOp call) -> WalkResult {
-    bool isService = serviceOf(call).has_value();
-    if (!isService && routineOf(call).empty())
+    auto lower = serviceOf(call)            ? lowerService
+                 : !routineOf(call).empty() ? lowerRoutine
+                 : compiledCallee(call)     ? lowerCompiledCall
+                                            : nullptr;
+    if (!lower)
       return success();
     frame.moveTo(call);
     if (failed(checkPassable(call, call.getOperandTypes())) ||
-        failed(checkPassable(call, call.getResultTypes())) ||
-        failed(isService ? lowerService(frame, call) : lowerRoutine(frame, call)))
+        failed(checkPassable(call, call.getResultTypes())) || failed(lower(frame, call)))
       return failure();
     call.erase();
     return success();
   });
   return failure(result.wasInterrupted());
+}
+
+LogicalResult rf::makeCallee(Frame &frame) {
+  func::FuncOp function = frame.function;
+  if (failed(checkPassable(function, function.getResultTypes())))
+    return failure();
+  Block &start = function.front();
+  frame.call = start.insertArgument(0u, frame.pointerType, function.getLoc());
+  Value results = start.insertArgument(1u, frame.pointerType, function.getLoc());
+  for (auto exit : function.getOps<func::ReturnOp>()) {
+    frame.moveTo(exit);
+    writeOperands(frame, exit.getOperands(), results);
+    exit->setOperands(frame.constant(frame.statusType, refluent::Running));
+  }
+  function.removeArgAttrsAttr();
+  function.removeResAttrsAttr();
+  function.setType(frame.getFunctionType(start.getArgumentTypes(), frame.statusType));
+  function->setAttr("llvm.linkage", frame.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
+  return success();
 }
 
 LogicalResult rf::makeEntry(Frame &frame) {

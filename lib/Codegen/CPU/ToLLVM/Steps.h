@@ -12,10 +12,13 @@ namespace mlir::rf {
 /// Gives a public function the signature of a `refluent::Entry`, and makes its returns exits.
 LogicalResult makeEntry(Frame &frame);
 
+/// Makes a private function take the call and a place for its results first, and return a status.
+LogicalResult makeCallee(Frame &frame);
+
 /// Replaces each outermost `scf.parallel` by a call of a new task, whose frame joins `frames`.
 LogicalResult outlineParallelLoops(Frame &frame, std::deque<Frame> &frames);
 
-/// Lowers the calls of services and routines.
+/// Lowers the calls of services, routines and private functions.
 LogicalResult lowerRuntimeCalls(Frame &frame);
 
 /// Takes heap buffers from the runtime, and moves stack buffers to the start of the function.
