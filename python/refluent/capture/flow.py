@@ -137,7 +137,7 @@ class Flow(Builder):
         if not isinstance(condition, Scalar):
             return on_true() if condition else on_false()
         outer, location, target = self.block, self.location, self.new_target(dead)
-        sides = [Block(outer), Block(outer)]
+        sides = [Block(outer, is_conditional=True) for _ in range(2)]
         for side, body, holds in zip(sides, (on_true, on_false), (True, False), strict=True):
             self.learn(side, condition.var, holds=holds)
             self.location = location

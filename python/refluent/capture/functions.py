@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from refluent.capture import containers, statements
+from refluent.capture import containers, recursion, statements
 from refluent.capture.context import Frame, Namespace, capture
 from refluent.capture.objects import (
     Closure,
@@ -100,7 +100,9 @@ def enter(callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     bound = _bind(function, args, kwargs)
     if function.definition.is_generator:
         return new_iterator("generator", callee, Entries.of(bound))
-    return run_body(function, bound)
+    if function.namespace.is_library:
+        return run_body(function, bound)
+    return recursion.call(function, bound)
 
 
 def run_body(
@@ -130,7 +132,7 @@ def new_frame(function: Function, bound: dict[str, Any]) -> Iterator[Frame]:
     flow, definition = capture(), function.definition
     if flow.call_depth >= MAXIMUM_CALL_DEPTH:
         raise Unsupported(
-            f"calls nest more than {MAXIMUM_CALL_DEPTH} deep, as recursion on run-time values does",
+            f"calls nest more than {MAXIMUM_CALL_DEPTH} deep, as a generator that recurses does",
             "Write the recursion as a loop.",
         )
     outer, location = getattr(flow, "frame", None), flow.location

@@ -54,7 +54,7 @@ def repeat(trip: Trip, dead: Collection[Mutable]) -> NoReturn:
 
     with contextlib.suppress(_EndlessError):
         flow.scope(unrolled)
-    _take_back(jumps)
+    take_back(jumps)
     flow.block, flow.state, _, flow.location = entry
     roll(trip, None, dead, can_unroll=False)
     raise AssertionError("a loop with no count does not fall through")
@@ -79,7 +79,7 @@ def roll(trip: Trip, count: Any, dead: Collection[Mutable], *, can_unroll: bool)
     except Unroll as request:
         if counter not in request.counters:
             raise
-        _take_back(jumps)
+        take_back(jumps)
         flow.block, flow.state, flow.location = outer, state, location
         return False
     finally:
@@ -88,7 +88,7 @@ def roll(trip: Trip, count: Any, dead: Collection[Mutable], *, can_unroll: bool)
     return True
 
 
-def _take_back(jump_count: int) -> None:
+def take_back(jump_count: int) -> None:
     jumps = capture().jumps
     while len(jumps) > jump_count:
         jumps.pop().edges.pop()
@@ -125,7 +125,7 @@ class _Loop:
             flow.block, flow.state, _, flow.location = entry
             if widened == carried:
                 break
-            _take_back(jumps)
+            take_back(jumps)
             if self._let_lists_grow(join_all(widened, [flow.survey(entry, slots, target.start)])):
                 entry, jumps = flow.here(), len(flow.jumps)
                 target, widened = flow.new_target(self.dead), {}

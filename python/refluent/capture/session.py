@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import inspect
 from collections.abc import Callable
@@ -16,9 +17,11 @@ from refluent.capture.context import Frame
 from refluent.capture.exits import Exporter, Site
 from refluent.capture.flow import Flow, PathEnded, Target
 from refluent.capture.forms import Form
+from refluent.capture.lifting import lift_subroutines, nodes_run_by
 from refluent.capture.loops import Counter, Unroll
 from refluent.capture.objects import Deferred, External, Raised
 from refluent.capture.outside import History, Outside, Source
+from refluent.capture.recursion import CallStack
 from refluent.ops.builder import Message, Throw, Unsupported
 from refluent.ops.graph import Block, Graph, Location, Var
 from refluent.ops.values import Scalar
@@ -64,6 +67,7 @@ class Capture(Flow):
         self.handler: Target | None = None
         self.handled: list[Raised] = []
         self.call_depth = 0
+        self.call_stack = CallStack()
         # While positive, a loop that appends to a list is unrolled if it can be.
         self.needs_static_lists = 0
         self.loop_hints: dict[Any, dict[Any, Form]] | None = None
@@ -74,12 +78,12 @@ class Capture(Flow):
         captured = Captured(self.graph, self.outside, self.sites)
         with self.installed():
             try:
-                try:
-                    captured.shortcut = self._capture_body(args, kwargs)
-                except Throw as thrown:
-                    self.throw(thrown.exception)
-            except PathEnded:
-                pass
+                with contextlib.suppress(PathEnded):
+                    try:
+                        captured.shortcut = self._capture_body(args, kwargs)
+                    except Throw as thrown:
+                        self.throw(thrown.exception)
+                lift_subroutines(self.graph)
             except Unsupported as refusal:
                 captured.refusal = refusal
             except RecursionError:
@@ -230,8 +234,12 @@ class Capture(Flow):
         for node in block:
             if node.name in ("rf.loop", "rf.for") and not after_effect:
                 after_effect = any(inner.is_visible for inner in node.regions[0].walk())
-            if "site" in node.attributes:
-                self.sites[node.attributes["site"]].follows_effect = after_effect
+            ops = [node]
+            if node.name == "func.call":
+                after_effect, ops = after_effect or node.is_visible, list(nodes_run_by(node))
+            for op in ops:
+                if "site" in op.attributes:
+                    self.sites[op.attributes["site"]].follows_effect = after_effect
             inner_effects = [self._find_effects(r, after_effect=after_effect) for r in node.regions]
             after_effect = after_effect or node.is_visible or any(inner_effects)
         return after_effect

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from refluent.ops.graph import Block, Case, Graph, Location, Node, Type, Var, element_of
+from refluent.ops.graph import Block, Case, Graph, Location, Node, Subroutine, Type, Var, element_of
 
 
 def emit(graph: Graph, context: ir.Context) -> ir.Module:
@@ -21,6 +21,7 @@ class _Emitter:
         self.values: dict[Var, ir.Value] = {}
         self.types: dict[Type, ir.Type] = {}
         self.locations: dict[Location, ir.Location] = {}
+        self.symbols: dict[Subroutine, str] = {}
         self.i32, self.i64 = (ir.IntegerType.get_signless(width) for width in (32, 64))
         self.dynamic = ir.ShapedType.get_dynamic_size()
 
@@ -28,6 +29,9 @@ class _Emitter:
         location = self.location(graph.location)
         with location:
             module = ir.Module.create()
+            for number, callee in enumerate(graph.subroutines):
+                name = f"recursive.{number}.{callee.name}" if callee.body else callee.name
+                self.symbols[callee] = name
             inputs = [self.type(parameter.var.type) for parameter in graph.parameters]
             facts = [
                 self.attributes({"rf.strides": parameter.strides, "rf.overlap": parameter.overlap})
@@ -43,13 +47,32 @@ class _Emitter:
             function = ir.Operation.create(
                 "func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(module.body)
             )
-            used = {var for node in graph.body.walk() for var in node.operands}
-            constants = [node for node in graph.constants.values() if node.results[0] in used]
+            constants = _constants_of(graph, graph.body)
             arguments = [parameter.var for parameter in graph.parameters]
             self.region(
                 function.regions[0], arguments, [*constants, *graph.prologue, *graph.body], location
             )
+            for callee in graph.subroutines:
+                self.subroutine(graph, callee, module)
         return module
+
+    def subroutine(self, graph: Graph, callee: Subroutine, module: ir.Module) -> None:
+        body, location = callee.body, self.location(callee.location or graph.location)
+        inputs = [self.type(var.type) for var in body.arguments] if body else []
+        type_ = ir.FunctionType.get(inputs, list(map(self.type, callee.results)))
+        attributes = self.attributes(
+            {"sym_name": self.symbols[callee], "sym_visibility": "private"}
+        )
+        function = ir.Operation.create(
+            "func.func",
+            attributes=attributes | {"function_type": ir.TypeAttr.get(type_)},
+            regions=1,
+            loc=location,
+            ip=ir.InsertionPoint(module.body),
+        )
+        if body:
+            nodes = [*_constants_of(graph, body), *body]
+            self.region(function.regions[0], body.arguments, nodes, location)
 
     def region(
         self,
@@ -117,6 +140,8 @@ class _Emitter:
         match value:
             case Case():
                 return ir.IntegerAttr.get(self.i32, value.number)
+            case Subroutine():
+                return ir.FlatSymbolRefAttr.get(self.symbols[value])
             case np.generic() | np.ndarray():
                 return self.constant(value)
             case True:
@@ -146,6 +171,11 @@ class _Emitter:
         return ir.DenseElementsAttr.get(
             np.ascontiguousarray(data), type=element, shape=list(value.shape)
         )
+
+
+def _constants_of(graph: Graph, body: Block) -> list[Node]:
+    used = {var for node in body.walk() for var in node.operands}
+    return [node for node in graph.constants.values() if node.results[0] in used]
 
 
 def symbol_of(graph: Graph) -> str:

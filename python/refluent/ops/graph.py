@@ -146,7 +146,7 @@ class Parameter:
 
 @dataclass(eq=False)
 class Subroutine:
-    """What a `func.call` calls: a recursive function or, if it has no body, one of the runtime's."""
+    """What a `func.call` calls: a recursive function or, with no body, one of the runtime's."""
 
     name: str
     location: Location | None = None

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from refluent import _native
+from refluent.capture import depth
 from refluent.capture.exits import Delivery, Site
 from refluent.capture.outside import History
 from refluent.capture.session import Captured, capture_call
@@ -24,8 +25,6 @@ from refluent.runtime import reports
 from refluent.runtime.lowered import Lowered
 
 MAXIMUM_SPECIALIZATIONS = 64
-# Capture recurses about this many Python frames deep for the most deeply nested program it takes.
-_CAPTURE_FRAMES = 20_000
 
 _compiling = threading.RLock()
 
@@ -38,13 +37,8 @@ class CacheInfo(NamedTuple):
 
 @contextlib.contextmanager
 def _room_to_capture() -> Iterator[None]:
-    with _compiling:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + _CAPTURE_FRAMES)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
+    with _compiling, depth.raised_limit():
+        yield
 
 
 def _reset_lock() -> None:
