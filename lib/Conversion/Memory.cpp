@@ -31,11 +31,28 @@ bool FunctionLowering::needsSnapshot(ReadOp op) const {
   return false;
 }
 
+/// Whether copying for this read would move a whole root, though the program only picks elements
+/// from it or passes it on. The stage's verifier rejects that inside a loop.
+static bool isUnrequested(ReadOp op) {
+  return !op->hasAttr("rf.requested") && !viewedBy(op.getSource().getDefiningOp()) &&
+         llvm::all_of(op->getUses(), [](OpOperand &use) {
+           Operation *user = use.getOwner();
+           return isa<ExtractOp, DimOp, SliceOp, scf::YieldOp, scf::ConditionOp>(user) ||
+                  (isa<GatherOp>(user) && use.getOperandNumber() == 0);
+         });
+}
+
 void FunctionLowering::lower(ReadOp op) {
   Array source = array(op.getSource());
   if (op.getType().hasStaticShape() && source.hasOneElement())
     return define(op, Array::splat(source.loadFirst(b), source.sizes));
-  define(op, needsSnapshot(op) ? temporaryCopy(source) : source);
+  if (!needsSnapshot(op))
+    return define(op, source);
+  Array snapshot = temporaryCopy(source);
+  Operation *storage = underlying(snapshot.view.base).getDefiningOp();
+  if (storage && isUnrequested(op))
+    storage->setAttr("rf.unrequested_copy", b.getUnitAttr());
+  define(op, snapshot);
 }
 
 /// Whether only one op can reach the tensor's elements.

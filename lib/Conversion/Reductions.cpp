@@ -29,8 +29,8 @@ Array FunctionLowering::reduce(BinaryKind kind, bool isUnsigned, std::vector<Arr
   emitKernel(b, inputs, output, [&](ImplicitLocOpBuilder &inner, const Point &point) {
     auto widened =
         llvm::map_to_vector(point.inputs, [&](Value x) { return emitCast(inner, x, wide, false); });
-    return emitBinary(inner, kind, accumulates ? point.output : identity, term(inner, widened),
-                      isUnsigned);
+    return emitCombiner(inner, kind, accumulates ? point.output : identity, term(inner, widened),
+                        isUnsigned);
   });
   if (wide == element)
     return totals;
@@ -59,10 +59,19 @@ static bool prefersLibrary(Type element, OpFoldResult rows, OpFoldResult inner,
   if ((!element.isF32() && !element.isF64()) || isOne(inner) || (isOne(rows) && isOne(columns)))
     return false;
   bool hasVector = isOne(rows) || isOne(columns);
-  std::optional<SmallVector<int64_t>> known = getConstantIntValues({rows, inner, columns});
-  if (!known)
-    return !hasVector;
-  double work = static_cast<double>((*known)[0]) * (*known)[1] * (*known)[2];
+  if (!hasVector && !getConstantIntValues({rows, inner, columns}))
+    return true;
+  // A size found at run time is most often that of a slice, so it is guessed from the others.
+  double work = 1, longest = 1;
+  int unknown = 0;
+  for (OpFoldResult size : {rows, inner, columns}) {
+    std::optional<int64_t> known = getConstantIntValue(size);
+    work *= known.value_or(1);
+    longest = std::max<double>(longest, known.value_or(1));
+    unknown += !known;
+  }
+  for (; unknown > 0; --unknown)
+    work *= longest;
   return work > (hasVector ? smallestVectorProduct : smallestMatrixProduct);
 }
 

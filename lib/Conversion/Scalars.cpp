@@ -185,10 +185,8 @@ static Value integerBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value x, Va
   }
 }
 
-/// A kernel keeps the one op, which a reduction needs for its combiner.
+/// Of two equal zeros NumPy gives the second, which `arith.maximumf` would not promise.
 static Value extremum(ImplicitLocOpBuilder &b, bool isMaximum, Value x, Value y) {
-  if (isa<linalg::GenericOp>(b.getInsertionBlock()->getParentOp()))
-    return isMaximum ? Value(b.create<arith::MaximumFOp>(x, y)) : b.create<arith::MinimumFOp>(x, y);
   Value wins = b.createOrFold<arith::CmpFOp>(isMaximum ? FloatTest::OGT : FloatTest::OLT, x, y);
   Value isNaN = b.createOrFold<arith::CmpFOp>(FloatTest::UNO, x, x);
   return choose(b, isNaN, x, choose(b, wins, x, y));
@@ -287,6 +285,15 @@ static Value floatToInteger(ImplicitLocOpBuilder &b, Value x, Type type, bool is
       truncateOrMinimum(b, choose(b, isLarge, b.createOrFold<arith::SubFOp>(x, half), x), 64);
   Value topBit = bitsConstant(b, type, APInt::getSignMask(64));
   return choose(b, isLarge, b.createOrFold<arith::XOrIOp>(low, topBit), low);
+}
+
+Value rf::emitCombiner(ImplicitLocOpBuilder &b, BinaryKind kind, Value total, Value term,
+                       bool isUnsigned) {
+  if (isa<FloatType>(total.getType()) && kind == BinaryKind::max)
+    return b.create<arith::MaximumFOp>(total, term);
+  if (isa<FloatType>(total.getType()) && kind == BinaryKind::min)
+    return b.create<arith::MinimumFOp>(total, term);
+  return emitBinary(b, kind, total, term, isUnsigned);
 }
 
 Value rf::emitCast(ImplicitLocOpBuilder &b, Value input, Type type, bool isUnsigned) {

@@ -17,6 +17,9 @@ Value scalarConstant(ImplicitLocOpBuilder &b, Type type, Attribute element);
 Value identityOf(ImplicitLocOpBuilder &b, BinaryKind kind, Type type, bool isUnsigned);
 
 Value emitBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value lhs, Value rhs, bool isUnsigned);
+/// Like `emitBinary`, but as the single op by which a reduction is recognised.
+Value emitCombiner(ImplicitLocOpBuilder &b, BinaryKind kind, Value total, Value term,
+                   bool isUnsigned);
 Value emitCast(ImplicitLocOpBuilder &b, Value input, Type type, bool isUnsigned);
 
 /// Applies an elementwise op, or `rf.overflows`, to one element of each operand.

@@ -24,7 +24,7 @@ def jit(
 def jit(
     f: Callable[..., Any] | None = None, *, strict: bool = False, device: str | None = None
 ) -> Any:
-    """Compiles a function of NumPy arrays and Python values, the first time each kind of call is made.
+    """Compiles a function of arrays and Python values when each kind of call is first made.
 
     What cannot be compiled raises `CaptureError` if `strict`. Otherwise it gives one
     `FallbackWarning` and runs as Python. `REFLUENT_DEVICE` overrides `device`.

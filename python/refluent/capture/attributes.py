@@ -30,7 +30,7 @@ from refluent.ops.values import Numeric, is_python_number
 type Missing = Callable[[], Any]
 
 
-def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:  # noqa: PLR0911
+def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
     """`missing` gives the result where there is no such attribute; by default that raises."""
     flow = capture()
     owner = flow.narrow(owner)
@@ -59,7 +59,11 @@ def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
             raise Unsupported(
                 f"the attribute `{name}` of a `{describe_type(owner)}` is not compiled"
             )
-    if not isinstance(owner, (*calls.IMMUTABLE, type, np.ufunc, slice, enum.Enum, types.NoneType)):
+    if isinstance(owner, enum.Enum):
+        return flow.outside.value(
+            flow.outside.attribute(flow.outside.constant(owner), _enum_field(name))
+        )
+    if not isinstance(owner, (*calls.IMMUTABLE, type, np.ufunc, slice, types.NoneType)):
         raise Unsupported(f"the attribute `{name}` of a `{describe_type(owner)}` is not compiled")
     return calls.adopt(getattr(owner, name)) if hasattr(owner, name) else absent()
 
@@ -85,6 +89,12 @@ def _module_attribute(module: types.ModuleType, name: str, absent: Missing) -> A
     )
 
 
+def _enum_field(name: str) -> str:
+    if name not in ("name", "value"):
+        raise Unsupported("only the `name` and `value` of an enumeration's member are compiled")
+    return f"_{name}_"
+
+
 def _lazy(name: str) -> Any:
     raise Unsupported(f"`{name}` is made on demand by its module, which is not compiled")
 
@@ -99,7 +109,11 @@ def _builtin_attribute(owner: Any, name: str) -> Any:
         return Applied.of(_call_method, key, owner) if key in registry.METHODS else UNBOUND
     if isinstance(owner, Range) and name in ("start", "stop", "step"):
         return owner.parts[("start", "stop", "step").index(name)]
-    tables = {list: lists.METHODS, dict: containers.DICT_METHODS, tuple: lists.SEARCHES}
+    tables: dict[type, dict[str, Any]] = {
+        list: lists.METHODS,
+        dict: containers.DICT_METHODS,
+        tuple: lists.SEARCHES,
+    }
     methods = tables.get(class_of(owner) or object, {})
     return Applied.of(methods[name], owner) if name in methods else UNBOUND
 

@@ -9,7 +9,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ from refluent.capture.objects import (
     Applied,
     Closure,
     ExternalFunction,
+    Iterator,
     Mutable,
     Union,
     class_of,
@@ -113,7 +114,7 @@ def _enumerate(iterable: Any, start: Any = 0) -> Mutable:
 
 
 def _reversed(sequence: Any, /) -> Mutable:
-    if is_a(sequence, iteration.Iterator) or instances.special_method(sequence, "__reversed__"):
+    if is_a(sequence, Iterator) or instances.special_method(sequence, "__reversed__"):
         raise Unsupported("`reversed` of this value is not compiled")
     return new_iterator("reversed", sequence)
 
@@ -156,7 +157,7 @@ calls.BUILTINS.update(
         enumerate: _enumerate,
         reversed: _reversed,
         iter: lambda iterable: (
-            iterable if is_a(iterable, iteration.Iterator) else new_iterator("iter", iterable)
+            iterable if is_a(iterable, Iterator) else new_iterator("iter", iterable)
         ),
         sorted: _sorted,
         print: text.print_,
@@ -260,12 +261,12 @@ def _next(iterator: Any, default: Any = _NOTHING, /) -> Any:
 
 
 def _require_iterator(value: Any) -> None:
-    if not is_a(value, iteration.Iterator):
+    if not is_a(value, Iterator):
         raise Unsupported("`next` is compiled only for an iterator that the function made")
 
 
 @_captured(map)
-def _map(function: Any, /, *iterables: Any) -> Iterator[Any]:
+def _map(function: Any, /, *iterables: Any) -> Iterable[Any]:
     if len(iterables) == 1:
         for item in iterables[0]:
             yield function(item)
@@ -275,7 +276,7 @@ def _map(function: Any, /, *iterables: Any) -> Iterator[Any]:
 
 
 @_captured(filter)
-def _filter(function: Any, iterable: Any, /) -> Iterator[Any]:
+def _filter(function: Any, iterable: Any, /) -> Iterable[Any]:
     for item in iterable:
         if item if function is None else function(item):
             yield item
@@ -291,20 +292,20 @@ def _reduce(function: Any, iterable: Any, total: Any = _NOTHING, /) -> Any:
 
 
 @_captured(itertools.count)
-def _count(start: Any = 0, step: Any = 1) -> Iterator[Any]:
+def _count(start: Any = 0, step: Any = 1) -> Iterable[Any]:
     while True:
         yield start
         start = start + step
 
 
 @_captured(itertools.chain)
-def _chain(*iterables: Any) -> Iterator[Any]:
+def _chain(*iterables: Any) -> Iterable[Any]:
     for iterable in iterables:
         yield from iterable
 
 
 @_captured(itertools.product)
-def _product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
+def _product(*iterables: Any, repeat: int = 1) -> Iterable[Any]:
     pools = tuple(each if isinstance(each, range) else tuple(each) for each in iterables) * repeat
     if not pools:
         yield ()
@@ -315,6 +316,6 @@ def _product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
 
 
 @_captured(np.ndindex)
-def _ndindex(*shape: Any) -> Iterator[Any]:
+def _ndindex(*shape: Any) -> Iterable[Any]:
     sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
     return itertools.product(*[range(size) for size in sizes])

@@ -95,7 +95,7 @@ def as_key(value: Any) -> Any:
     return key
 
 
-def length(value: Any) -> Any:  # noqa: PLR0911
+def length(value: Any) -> Any:
     value = capture().narrow(value)
     if isinstance(value, Union):
         return capture().split(value, length)
@@ -126,9 +126,9 @@ def position_in(index: Any, count: Any, problem: str) -> Any:
     """An index as a position that is checked, and constant if unrolling or a guard makes it so."""
     flow = capture()
     index = operators.apply(operator.index, index)
-    if isinstance(index, Scalar) and index.origin and isinstance(count, int):
-        if all(cause.can_unroll for cause in index.origin.causes if isinstance(cause, Counter)):
-            index = flow.concrete(index, "this index")
+    origin = index.origin if isinstance(index, Scalar) and isinstance(count, int) else None
+    if origin and all(cause.can_unroll for cause in origin.causes if isinstance(cause, Counter)):
+        index = flow.concrete(index, "this index")
     from_end = integers.wrapping("add", index, count)
     position = integers.choose(integers.compare("lt", index, 0), from_end, index)
     inside = integers.compare("ge", position, 0), integers.compare("lt", position, count)
@@ -182,7 +182,7 @@ def _is_numpy(value: Any) -> bool:
     return isinstance(value, Numeric | np.generic) and not is_python_number(value)
 
 
-def get_item(owner: Any, index: Any) -> Any:  # noqa: PLR0911
+def get_item(owner: Any, index: Any) -> Any:
     flow = capture()
     owner, index = flow.narrow(owner), flow.narrow(index)
     if isinstance(owner, Union):

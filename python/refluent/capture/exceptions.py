@@ -1,4 +1,4 @@
-"""Captures `raise`, `assert`, `try` and `with`. A handled exception is a jump to the end of a scope."""
+"""Captures `raise`, `assert`, `try` and `with`. A handled exception is a jump out of a scope."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ from refluent.capture.context import Cleanup, capture
 from refluent.capture.flow import Target
 from refluent.capture.objects import UNBOUND, Deferred, Opaque, Raised, class_of, is_constant
 from refluent.ops.builder import Throw, Unsupported
+
+# These end the whole native call, wherever it is.
+_ASYNCHRONOUS = {"KeyboardInterrupt", "MemoryError"}
 
 
 class QuietErrors:
@@ -84,7 +87,11 @@ def _attempt(
             flow.jump(done)
 
         (raised,) = flow.scope(protected)
-        flow.split(raised, on_error)
+        flow.split(raised, by_class)
+
+    def by_class(raised: Raised) -> None:
+        # One place in the source may raise exceptions of several classes.
+        flow.split(raised.parts[0], lambda one: on_error(Raised(raised.static, (one,))))
 
     flow.scope(both)
 
@@ -99,6 +106,17 @@ def _handling(raised: Raised, body: Callable[[], Any]) -> Any:
 
 
 def _try_except(node: ast.Try) -> None:
+    for clause in node.handlers:
+        named = {
+            part.id for part in ast.walk(clause.type or ast.Pass()) if isinstance(part, ast.Name)
+        }
+        if named & _ASYNCHRONOUS:
+            capture().at(clause.type)
+            raise Unsupported(
+                f"compiled code cannot catch `{min(named & _ASYNCHRONOUS)}`",
+                "Put the `try` around the call instead.",
+            )
+
     def handle(raised: Raised) -> None:
         (exception,) = raised.parts
         for clause in node.handlers:

@@ -89,7 +89,8 @@ class Exporter:
         if is_constant(value):
             return "constant", value
         if type(value) is tuple and all(parts := tuple(map(self.shortcut, value))):
-            return ("tuple", parts) if len(set(map(id, value))) == len(value) else None
+            made = [id(item) for item in value if not is_constant(item)]
+            return ("tuple", parts) if len(set(made)) == len(made) else None
         return None
 
     def replay(self) -> Callable[[Delivery], None] | None:
@@ -106,7 +107,7 @@ class Exporter:
 
         return run if writes else None
 
-    def plan(self, value: Any) -> Plan:  # noqa: PLR0911
+    def plan(self, value: Any) -> Plan:
         value = capture().narrow(value)
         match value:
             case Scalar():
@@ -148,7 +149,8 @@ class Exporter:
     def _object(self, value: Mutable) -> Plan:
         if value in self._plans:
             return self._plans[value]
-        cls, key = value.cls, id(value)
+        cls: Any = value.cls
+        key = id(value)
 
         def make(delivery: Delivery) -> Any:
             # It exists before its contents do, since they may refer to it.

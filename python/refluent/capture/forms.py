@@ -7,6 +7,7 @@ the join is exactly the one that arrived.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -174,7 +175,9 @@ def join(a: Form, b: Form) -> Form:
                 facts |= new.facts
             parts = tuple(map(join, old.parts, new.parts))
             joined[key] = Alternative(old.fixed if old.fixed == new.fixed else None, facts, parts)
-    return joined
+    # Numbers that can share a leaf do, constants too, so that code for one serves for the other.
+    twins = Counter(key[1] for key in joined if key[0] == "number")
+    return joined | {k: Alternative() for k in joined if k[0] == "number" and twins[k[1]] > 1}
 
 
 def portable(form: Form) -> Form:

@@ -35,7 +35,7 @@ _SELF_RETURNING = (
     types.WrapperDescriptorType,
     types.MemberDescriptorType,
 )
-_TUPLE_FIELD = type(collections.namedtuple("Probe", "field").field)  # noqa: PYI024
+_TUPLE_FIELD = type(vars(collections.namedtuple("Probe", "field"))["field"])
 
 
 def is_instance_value(value: Any) -> bool:
@@ -69,7 +69,7 @@ def _is_generated(function: Any) -> bool:
     return isinstance(function, types.FunctionType) and function.__code__.co_filename == "<string>"
 
 
-def _bind(source: Source, instance: Any, cls: type, name: str) -> Any:  # noqa: PLR0911
+def _bind(source: Source, instance: Any, cls: type, name: str) -> Any:
     """What a class's entry gives when reached through an instance, or the class if that is None."""
     outside, entry = capture().outside, source.value
     if not hasattr(type(entry), "__get__"):
@@ -102,7 +102,13 @@ def _stand_in(entry: Any, instance: Any, cls: type, name: str) -> Callable[..., 
         owner = next(base for base in cls.__mro__ if vars(base).get("__init__") is entry)
         return _dataclass_initializer(owner)
     if isinstance(instance, tuple) and getattr(entry, "__module__", None) == "collections":
-        return {"_replace": _replace_fields, "_asdict": _fields_as_dict}.get(name)
+        return (
+            _replace_fields
+            if name == "_replace"
+            else _fields_as_dict
+            if name == "_asdict"
+            else None
+        )
     return None
 
 

@@ -45,6 +45,8 @@ from refluent.ops.values import Array, Scalar, is_number
 
 MAXIMUM_UNROLL = 4096
 
+_ADAPTERS = ("zip", "strict zip", "enumerate", "reversed", "iter")
+
 type Trip = Callable[[Any, Target], None]
 
 
@@ -67,12 +69,22 @@ def iterate(iterable: Any, trip: Trip, dead: Collection[Mutable] = ()) -> None:
         flow.split(iterable, lambda option: iterate(option, trip, dead))
     elif is_a(iterable, Iterator):
         iterate(_take_recipe(iterable), trip, dead)
+    elif union := _undecided_source(iterable):
+        flow.split(union, lambda _: iterate(iterable, trip, dead))
     elif method := instances.special_method(iterable, "__iter__"):
         iterate(calls.call(method, []), trip, dead)
     elif sequence := _sequenced(iterable):
         _iterate_sequence(sequence, trip, dead)
     else:
         _drive(iterable, trip, dead)
+
+
+def _undecided_source(value: Any) -> Union | None:
+    """What `zip`, `enumerate` or the like draws on, if its type depends on the path taken."""
+    value = capture().narrow(value)
+    if isinstance(value, Recipe) and value.static in _ADAPTERS:
+        return next(filter(None, map(_undecided_source, value.parts)), None)
+    return value if isinstance(value, Union) else None
 
 
 def _take_recipe(iterator: Mutable) -> Recipe:
@@ -95,8 +107,8 @@ def _iterate_sequence(sequence: Sequenced, trip: Trip, dead: Collection[Mutable]
         return
     if sequence.is_rolled:
         count = sequence.length()
-        known = (count.origin and (count.origin.value or 0)) if isinstance(count, Scalar) else count
-        can_unroll = known is not None and known <= MAXIMUM_UNROLL
+        origin = integers.origin_of(int, count)
+        can_unroll = origin is not None and (origin.value or 0) <= MAXIMUM_UNROLL
         if integers.bounds_of(count)[1] <= 0 or loops.roll(
             lambda target, number: trip(sequence.item(number), target),
             count,
@@ -137,7 +149,7 @@ def _iterate_changing(sequence: Sequenced, trip: Trip, dead: Collection[Mutable]
     flow.scope(run, {*dead, position})
 
 
-def _sequenced(value: Any) -> Sequenced | None:  # noqa: PLR0911
+def _sequenced(value: Any) -> Sequenced | None:
     flow = capture()
     if isinstance(value, Range):
         count = ranges.length(value)
@@ -193,7 +205,7 @@ def _combined(recipe: Recipe) -> Sequenced | None:
     kind, parts = recipe.static, recipe.parts
     if kind in ("keys", "values", "items"):
         return _dict_view(kind, parts[0])
-    if kind not in ("zip", "strict zip", "enumerate", "reversed", "iter"):
+    if kind not in _ADAPTERS:
         return None
     found = [_sequenced(capture().narrow(part)) for part in (parts if "zip" in kind else parts[:1])]
     inner = [sequence for sequence in found if sequence]

@@ -27,6 +27,7 @@ from refluent.capture.objects import (
     describe_type,
     is_a,
     is_constant,
+    new_dict,
     new_list,
 )
 from refluent.ops import integers, registry
@@ -49,7 +50,11 @@ _BINARY = {
     ast.BitOr: "or",
     ast.BitXor: "xor",
 }
-_UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
+_UNARY: dict[type, Callable[..., Any]] = {
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+}
 _COMPARISONS = {
     ast.Eq: "eq",
     ast.NotEq: "ne",
@@ -99,11 +104,11 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
     """A function of `operator`, or a builtin such as `abs` that works through special methods."""
     flow = capture()
     values = unions.simplify(function, operands)
-    for i, value in enumerate(values):
-        if isinstance(value, Union):
-            return flow.split(
-                value, lambda option: apply(function, *values[:i], option, *values[i + 1 :])
-            )  # noqa: B023
+    i = next((i for i, value in enumerate(values) if isinstance(value, Union)), None)
+    if i is not None:
+        return flow.split(
+            values[i], lambda one: apply(function, *values[:i], one, *values[i + 1 :])
+        )
     if any(map(instances.is_instance_value, values)):
         result = _apply_to_instances(function.__name__.rstrip("_"), values)
         if result is not NotImplemented:
@@ -124,7 +129,7 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
 def _apply_to_instances(name: str, values: Sequence[Any]) -> Any:
     """NotImplemented if no class written in Python has a say."""
     plain = name[1:] if name[0] == "i" and name[1:] in _BINARY.values() else name
-    attempts = [(values[0], f"__{name}__", values[1:])]
+    attempts: Sequence[tuple[Any, str, Sequence[Any]]] = [(values[0], f"__{name}__", values[1:])]
     if len(values) == 2:
         left, right = values
         if isinstance(left, Numeric | np.generic) and not is_python_number(left):
@@ -151,7 +156,7 @@ def _apply_to_instances(name: str, values: Sequence[Any]) -> Any:
     return NotImplemented
 
 
-def _apply_to_containers(function: Callable[..., Any], values: Sequence[Any]) -> Any:  # noqa: PLR0911
+def _apply_to_containers(function: Callable[..., Any], values: Sequence[Any]) -> Any:
     name, classes = function.__name__, [class_of(value) for value in values]
     if name in _MIRRORED:
         return _compare_containers(function, *values)
@@ -179,9 +184,7 @@ def _apply_to_containers(function: Callable[..., Any], values: Sequence[Any]) ->
             else new_list(containers.static_items(sequence) * count)
         )
     if name == "or_" and classes == [dict, dict]:
-        return containers.new_dict(
-            containers.static_entries(values[0]) | containers.static_entries(values[1])
-        )
+        return new_dict(containers.static_entries(values[0]) | containers.static_entries(values[1]))
     names = " and ".join(f"'{describe_type(value)}'" for value in values)
     if any(value is None for value in values) and not any(isinstance(v, Opaque) for v in values):
         raise Throw(TypeError(f"unsupported operand type(s) for {name}: {names}"))
@@ -219,7 +222,7 @@ def same_or_equal(a: Any, b: Any) -> Any:
     return a is b or truth(apply(operator.eq, a, b))
 
 
-def truth(value: Any) -> Any:  # noqa: PLR0911
+def truth(value: Any) -> Any:
     """`bool(value)`"""
     flow = capture()
     value = flow.narrow(value)
@@ -242,7 +245,7 @@ def truth(value: Any) -> Any:  # noqa: PLR0911
     return bool(value)
 
 
-def identical(left: Any, right: Any) -> Any:  # noqa: PLR0911
+def identical(left: Any, right: Any) -> Any:
     """`left is right`"""
     flow = capture()
     left, right = flow.narrow(left), flow.narrow(right)

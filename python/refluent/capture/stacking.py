@@ -22,9 +22,7 @@ def call_with_growing_list(original: Any, args: Sequence[Any], kwargs: dict[str,
         if original in _JOINING:
             return calls.call(_JOINING[original], args, kwargs)
         if original in _CONVERTING or isinstance(original, np.ufunc):
-            return calls.call(
-                original, [calls.call(_to_array, args[:1]), *args[1:]], kwargs
-            )
+            return calls.call(original, [calls.call(_to_array, args[:1]), *args[1:]], kwargs)
     raise Unsupported(
         "this operation does not take a list whose length depends on data",
         "Convert the list with `np.array` or `np.stack` first.",

@@ -73,8 +73,8 @@ def _unpack(target: ast.Tuple | ast.List, value: Any) -> None:
         items = list(iteration.collect(value))
         end = len(items) - (len(targets) - star - 1)
         if end < star:
-            problem = f"not enough values to unpack (expected at least {len(targets) - 1}, got {len(items)})"
-            raise Throw(ValueError(problem))
+            counts = f"expected at least {len(targets) - 1}, got {len(items)}"
+            raise Throw(ValueError(f"not enough values to unpack ({counts})"))
         items[star:end] = [new_list(items[star:end])]
     for part, item in zip(targets, items, strict=True):
         assign(part.value if isinstance(part, ast.Starred) else part, item)
@@ -237,7 +237,7 @@ def _function(node: ast.FunctionDef) -> None:
 @_handles(ast.Import, ast.ImportFrom)
 def _import(node: ast.Import | ast.ImportFrom) -> None:
     def loaded(name: str | None) -> Any:
-        if name not in sys.modules or getattr(node, "level", 0):
+        if name not in sys.modules or (isinstance(node, ast.ImportFrom) and node.level):
             raise Unsupported(
                 "an import that runs a module is not compiled", "Import it at the top of the file."
             )
@@ -257,5 +257,5 @@ def _import(node: ast.Import | ast.ImportFrom) -> None:
 
 
 # Their modules import this one, so the functions are looked up late.
-_handles(ast.Match)(lambda node: patterns.run_match(node))  # noqa: PLW0108
-_handles(ast.Try, ast.With, ast.Raise, ast.Assert)(lambda node: exceptions.run(node))  # noqa: PLW0108
+_handles(ast.Match)(lambda node: patterns.run_match(node))
+_handles(ast.Try, ast.With, ast.Raise, ast.Assert)(lambda node: exceptions.run(node))

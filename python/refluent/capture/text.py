@@ -26,6 +26,8 @@ from refluent.ops import memory
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.values import Array
 
+_CONVERSIONS: dict[str, Callable[..., str]] = {"s": str, "r": repr, "a": ascii}
+
 
 def snapshot(value: Any) -> Any:
     """A copy that later writes do not change, for the host to look at some time after."""
@@ -60,7 +62,7 @@ def _copy_each(items: list[Any]) -> list[Any]:
 
 
 def deferred(kind: type, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """`function(*args, **kwargs)`, which gives a `kind` and has no effect, made when it is needed."""
+    """`function(*args, **kwargs)`, which gives a `kind` and has no effect, when it is needed."""
     if kind is str and is_constant((*args, *kwargs.values())):
         return evaluate_constant(function, args, kwargs)
     return Deferred(
@@ -90,8 +92,8 @@ def _with_keywords(function: Callable[..., Any], names: tuple[str, ...]) -> Call
 
 def deferred_exception(exception: BaseException) -> Deferred:
     """Each run raises a new exception, so that tracebacks do not pile up on one object."""
-    constructor, args = exception.__reduce__()[:2]
-    return Deferred((type(exception), constructor), tuple(args))
+    recipe: Any = exception.__reduce__()
+    return Deferred((type(exception), recipe[0]), tuple(recipe[1]))
 
 
 def with_cause(exception: Deferred, cause: Any) -> Deferred:
@@ -105,7 +107,7 @@ def _set_cause(exception: BaseException, cause: Any) -> BaseException:
 
 def format_field(node: ast.FormattedValue, value: Any, specification: Any) -> Any:
     if node.conversion != -1:
-        value = deferred(str, {"s": str, "r": repr, "a": ascii}[chr(node.conversion)], value)
+        value = deferred(str, _CONVERSIONS[chr(node.conversion)], value)
     return deferred(str, format, value, specification)
 
 

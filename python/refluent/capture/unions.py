@@ -1,4 +1,4 @@
-"""Turns captured arguments into the plain ones that the library takes, one set of types at a time."""
+"""Turns captured arguments into the plain ones that the library takes, one type at a time."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from refluent.capture import containers, forms
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     Growing,
+    Mutable,
     Opaque,
     Range,
     Symbolic,
     Union,
     describe_type,
     is_a,
+    new_list,
     rebuild_tuple,
 )
 from refluent.ops.builder import Unsupported
@@ -71,11 +73,7 @@ def _as_numpy(value: Any) -> Any:
     flow = capture()
     if is_a(value, list) and isinstance(items := flow.read(value), tuple):
         is_mixed = any(isinstance(item, Union) or is_a(item, list) for item in items)
-        return (
-            containers.new_list(map(_as_numpy, containers.static_items(value)))
-            if is_mixed
-            else value
-        )
+        return new_list(map(_as_numpy, containers.static_items(value))) if is_mixed else value
     if not isinstance(value, Union):
         return value
     options = value.options
@@ -135,7 +133,7 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, Union):
         raise _UndecidedError(value)
-    if is_a(value, list):
+    if isinstance(value, Mutable) and value.cls is list:
         contents = flow.read(value)
         if isinstance(contents, Union | Growing):
             raise _UndecidedError(contents if isinstance(contents, Union) else None)
@@ -144,7 +142,7 @@ def _plain(value: Any) -> Any:
         return range(*(flow.concrete(part, "this range") for part in value.parts))
     if isinstance(value, Opaque) and isinstance(array := value.source.value, np.ndarray):
         raise Unsupported(
-            f"`{value.source.name}` is a {type(array).__name__} of {array.dtype}, which does not compile",
+            f"`{value.source.name}` is an unsupported {type(array).__name__} of {array.dtype}",
             "Use a plain, aligned array of bools or numbers in native byte order.",
         )
     raise Unsupported(f"a `{describe_type(value)}` cannot be an argument of this operation")

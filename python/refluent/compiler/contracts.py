@@ -18,6 +18,7 @@ _DIALECTS = {
     "buffers": _LOWERED,
     "llvm": {"builtin", "llvm"},
 }
+_LOOPS = {"scf.for", "scf.while"}
 _EXITS = {
     "rf.if",
     "rf.scope",
@@ -30,14 +31,16 @@ _EXITS = {
 }
 
 
-def _violations(op: Any, stage: str, *, in_parallel: bool = False) -> Iterator[tuple[Any, str]]:
+def _violations(op: Any, stage: str, around: frozenset[str]) -> Iterator[tuple[Any, str]]:
     name = op.name
     if name.partition(".")[0] not in _DIALECTS[stage] or (stage == "core" and name in _EXITS):
         yield op, f"'{name}' is not allowed at the {stage} stage"
     elif stage == "llvm" and name == "builtin.unrealized_conversion_cast":
         yield op, "a cast between dialects is left at the llvm stage"
-    elif in_parallel and name == "memref.alloc":
+    elif "scf.parallel" in around and name == "memref.alloc":
         yield op, "a parallel loop may not allocate"
+    elif around & _LOOPS and name == "memref.alloc" and "rf.unrequested_copy" in op.attributes:
+        yield op, "a loop copies a whole array, which the program did not ask for"
     elif stage in ("linalg", "buffers") and any(
         ir.RankedTensorType.isinstance(r.type) for r in op.results
     ):
@@ -45,9 +48,7 @@ def _violations(op: Any, stage: str, *, in_parallel: bool = False) -> Iterator[t
     for region in op.regions:
         for block in region:
             for inner in block:
-                yield from _violations(
-                    inner.operation, stage, in_parallel=in_parallel or name == "scf.parallel"
-                )
+                yield from _violations(inner.operation, stage, around | {name})
 
 
 def verify_stage(module: Any) -> bool:
@@ -56,7 +57,9 @@ def verify_stage(module: Any) -> bool:
     is_named = "rf.stage" in op.attributes and ir.StringAttr.isinstance(op.attributes["rf.stage"])
     stage = op.attributes["rf.stage"].value if is_named else ""
     problems = (
-        list(_violations(op, stage)) if stage in _DIALECTS else [(op, "the module names no stage")]
+        list(_violations(op, stage, frozenset()))
+        if stage in _DIALECTS
+        else [(op, "the module names no stage")]
     )
     for culprit, problem in problems:
         culprit.location.emit_error(problem)

@@ -136,7 +136,7 @@ class _Emitter:
     def attributes(self, values: dict[str, Any]) -> dict[str, ir.Attribute]:
         return {name: self.attribute(value) for name, value in values.items() if value is not None}
 
-    def attribute(self, value: Any) -> ir.Attribute:  # noqa: PLR0911
+    def attribute(self, value: Any) -> ir.Attribute:
         match value:
             case Case():
                 return ir.IntegerAttr.get(self.i32, value.number)

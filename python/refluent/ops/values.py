@@ -153,7 +153,8 @@ def is_number(value: Any) -> bool:
 
 def dtype_of(value: Any) -> DType:
     """The dtype of an array or a number. A Python number has that of `np.asarray`."""
-    return PYTHON_DTYPES[type(value)] if type(value) in PYTHON_DTYPES else value.dtype
+    dtype = PYTHON_DTYPES.get(type(value))
+    return value.dtype if dtype is None else dtype
 
 
 def shape_of(value: Any) -> Shape:
