@@ -109,9 +109,9 @@ void FunctionLowering::unflatten(ValueRange originals, ValueRange flat) {
     } else {
       Strided view{take(1)[0], take(1)[0], {}, {}};
       for (int64_t size : type.getShape()) {
-        view.sizes.push_back(ShapedType::isDynamic(size) ? getAsOpFoldResult(take(1)[0])
+        view.sizes.push_back(ShapedType::isDynamic(size) ? asAttributeIfConstant(take(1)[0])
                                                          : b.getIndexAttr(size));
-        view.strides.push_back(size != 1 ? getAsOpFoldResult(take(1)[0]) : b.getIndexAttr(1));
+        view.strides.push_back(size != 1 ? asAttributeIfConstant(take(1)[0]) : b.getIndexAttr(1));
       }
       define(original, Array::ofView(b, view));
     }

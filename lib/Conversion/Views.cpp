@@ -58,7 +58,7 @@ static Value isOneAtRunTime(ImplicitLocOpBuilder &b, OpFoldResult size) {
 static OpFoldResult chooseIndex(ImplicitLocOpBuilder &b, Value condition, OpFoldResult onTrue,
                                 OpFoldResult onFalse) {
   Value first = indexValue(b, onTrue), second = indexValue(b, onFalse);
-  return getAsOpFoldResult(b.createOrFold<arith::SelectOp>(condition, first, second));
+  return asAttributeIfConstant(b.createOrFold<arith::SelectOp>(condition, first, second));
 }
 
 void FunctionLowering::lower(BroadcastOp op) {

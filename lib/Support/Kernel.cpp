@@ -3,9 +3,10 @@
 using namespace mlir;
 using namespace mlir::rf;
 
-static OpFoldResult asAttributeIfConstant(OpFoldResult index) {
+OpFoldResult rf::asAttributeIfConstant(OpFoldResult index) {
+  IntegerAttr constant;
   auto value = dyn_cast<Value>(index);
-  return value ? getAsOpFoldResult(value) : index;
+  return value && matchPattern(value, m_Constant(&constant)) ? constant : index;
 }
 
 Value rf::indexValue(ImplicitLocOpBuilder &b, OpFoldResult index) {
@@ -57,7 +58,7 @@ static Strided stridedFromType(ImplicitLocOpBuilder &b, Value memref) {
       view.sizes.push_back(b.getIndexAttr(size));
     else if (isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(memref.getDefiningOp()))
       view.sizes.push_back(
-          getAsOpFoldResult(memref.getDefiningOp()->getOperand(type.getDynamicDimIndex(i))));
+          asAttributeIfConstant(memref.getDefiningOp()->getOperand(type.getDynamicDimIndex(i))));
     else
       view.sizes.push_back(metadata().getSizes()[i]);
   }

@@ -10,6 +10,9 @@ namespace mlir::rf {
 /// Index arithmetic that stays static where it can.
 OpFoldResult addIndices(ImplicitLocOpBuilder &b, OpFoldResult lhs, OpFoldResult rhs);
 OpFoldResult multiplyIndices(ImplicitLocOpBuilder &b, OpFoldResult lhs, OpFoldResult rhs);
+/// Unlike `getAsOpFoldResult`, this leaves poison as a value, so every attribute is an integer.
+OpFoldResult asAttributeIfConstant(OpFoldResult index);
+
 Value indexValue(ImplicitLocOpBuilder &b, OpFoldResult index);
 
 /// Where the elements of a memref lie. The offset counts from the aligned pointer of `base`.
