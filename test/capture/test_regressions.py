@@ -1,0 +1,59 @@
+"""Programs that once came out wrong, most of them reduced from generated ones."""
+
+import numpy as np
+import pytest
+
+from support import check
+
+BOTH = pytest.mark.parametrize("flag", [False, True])
+
+
+@BOTH
+def test_return_from_a_loop_in_a_branch_that_joins_two_types(flag):
+    def f(x, n, flag):
+        if flag:
+            for i in range(n):
+                x = i
+        else:
+            for _ in range(3):
+                return ()
+        return (x,)
+
+    check(f, 4.0, 2, flag)
+
+
+@pytest.mark.parametrize(("index", "value"), [(0, 1.0), (9, 1.0), (0, np.nan), (0, np.inf)])
+def test_one_statement_raises_several_classes(index, value):
+    def f(a, index, value):
+        try:
+            a[index] = value
+        except IndexError:
+            return "index"
+        except ValueError:
+            return "value"
+        return "fine"
+
+    check(f, np.arange(3), index, value)
+
+
+@BOTH
+def test_zip_of_arrays_whose_dtype_depends_on_the_path(flag):
+    def f(a, b, flag):
+        if flag:
+            a, b = b, a
+        total = 0
+        for i, (x, y) in enumerate(zip(a[1:], reversed(b), strict=False)):
+            total += i * x - y
+        return total
+
+    check(f, np.arange(4.0), np.arange(4, dtype=np.int32), flag)
+
+
+@BOTH
+def test_kernel_reads_an_array_that_is_undefined_on_its_path(flag):
+    def f(a, b, flag):
+        if flag:
+            a, b = b, a
+        return b - b[::-1]
+
+    check(f, np.arange(29.0), np.arange(29, dtype=np.float32), flag)
