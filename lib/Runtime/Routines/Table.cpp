@@ -11,9 +11,10 @@ Routine findRoutine(std::string_view name) {
       {"argsort", routines::argsort}, {"cholesky", routines::cholesky},
       {"eigh", routines::eigh},       {"eigvalsh", routines::eigvalsh},
       {"lstsq", routines::lstsq},     {"matmul", routines::matmul},
-      {"qr", routines::qr},           {"slogdet", routines::slogdet},
-      {"solve", routines::solve},     {"sort", routines::sort},
-      {"svd", routines::svd},         {"svdvals", routines::svdvals},
+      {"nonzero", routines::nonzero}, {"qr", routines::qr},
+      {"slogdet", routines::slogdet}, {"solve", routines::solve},
+      {"sort", routines::sort},       {"svd", routines::svd},
+      {"svdvals", routines::svdvals},
   };
   for (auto [key, routine] : table)
     if (key == name)

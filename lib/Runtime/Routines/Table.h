@@ -18,6 +18,9 @@ void sort(const Operand *operands);
 /// (x[..., n], isUnsigned, stable) -> I64 indices[..., n], for every element type.
 void argsort(const Operand *operands);
 
+/// (Bool mask[..., n]) -> I64 indices[count] for each dimension, where `count` elements are true.
+void nonzero(const Operand *operands);
+
 /// (a[..., n, n], b[..., n, r]) -> x[..., n, r], info
 void solve(const Operand *operands);
 /// (a[..., n, n]) -> sign[...], real logabsdet[...]

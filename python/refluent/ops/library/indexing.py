@@ -12,6 +12,7 @@ import numpy as np
 from refluent.ops import arrays, elementwise, layout, memory, views
 from refluent.ops.builder import Throw, Unsupported, builder
 from refluent.ops.integers import choose, compare, logical
+from refluent.ops.library import lanes
 from refluent.ops.library.conversion import (
     SEQUENCES,
     asarray,
@@ -151,7 +152,21 @@ def _placement(selection: Selection, index_rank: int, rank: int) -> list[int]:
     return [*range(index_rank, split), *range(index_rank), *range(split, rank)]
 
 
+def _with_flat_mask(selection: Selection) -> Selection:
+    """Merges the axes under a lone mask where that is free, so that one index finds an element."""
+    (mask, *others), view = selection.index_arrays, selection.view
+    before, after = view.shape[: mask.axes.start], view.shape[mask.axes.stop :]
+    if others or len(mask.axes) == 1 or not view.layout.is_row_major:
+        return selection
+    if not same_shape((*before, *mask.values.shape, *after), view.shape):
+        return selection
+    flat = lanes.flat(asarray(mask.values))
+    merged = views.reshape(view, (*before, *flat.shape, *after))
+    return replace(selection, view=merged, index_arrays=[replace(mask, values=flat)])
+
+
 def _gather(selection: Selection) -> Array:
+    selection = _with_flat_mask(selection)
     coordinates = _coordinates(selection)
     source, indices = coordinates.array, _checked_indices(selection, coordinates)
     result = arrays.gather(source, indices)
@@ -180,6 +195,7 @@ def _describe_masked_values(source: Sequence[int], target: Sequence[int]) -> str
 
 
 def _scatter(selection: Selection, value: Any, *, is_flat: bool, kind: str | None = None) -> None:
+    selection = _with_flat_mask(selection)
     coordinates = target, indices, index_shape = _coordinates(selection)
     if shape_of(value):
         gathered = (*index_shape, *target.shape[len(indices) :])

@@ -12,7 +12,7 @@ from refluent.ops.library import lanes
 from refluent.ops.library.conversion import asarray, known_flag
 from refluent.ops.library.sorting import sorted_along
 from refluent.ops.registry import implements, interpreted, method
-from refluent.ops.sizes import broadcast_shapes
+from refluent.ops.sizes import broadcast_shapes, element_count
 from refluent.ops.values import BOOL, INT, Array, Size, shape_of
 
 # Up to this many candidates, `isin` compares with each of them and does not sort.
@@ -21,15 +21,7 @@ _FEW_CANDIDATES = 16
 
 @implements(np.flatnonzero)
 def flatnonzero(a: Any) -> Array:
-    mask = elementwise.cast(lanes.flat(asarray(a)), BOOL)
-    (size,) = mask.shape
-    ones = elementwise.cast(mask, INT)
-    count = lanes.as_size(arrays.reduce("add", ones, [0]), size)
-    # The elements that are zero all go to slot 0, which is then cut off.
-    slots = elementwise.select(mask, arrays.scan("add", ones, 0), 0)
-    positions = memory.allocate(INT, (integers.wrapping("add", count, 1),))
-    memory.scatter(positions, [slots], arrays.iota(size))
-    return memory.copy(lanes.span(positions, 1, count))
+    return nonzero(lanes.flat(asarray(a)))[0]
 
 
 @implements(np.nonzero)
@@ -42,11 +34,12 @@ def nonzero(a: Any) -> tuple[Array, ...]:
             "instead."
         )
         raise Throw(ValueError(message))
-    rest, indices = flatnonzero(x), []
-    for size in reversed(x.shape[1:]):
-        indices.append(elementwise.binary("rem", rest, size))
-        rest = elementwise.binary("div", rest, size)
-    return rest, *reversed(indices)
+    mask, size = elementwise.cast(x, BOOL), element_count(x.shape)
+    # Narrower sums put more elements in a vector.
+    counter = np.dtype(np.int32) if integers.bounds_of(size)[1] < 2**31 else INT
+    total = arrays.reduce("add", elementwise.cast(mask, counter), range(x.ndim))
+    count = lanes.as_size(elementwise.cast(total, INT), size)
+    return tuple(arrays.routine("nonzero", [mask], [(INT, (count,))] * x.ndim))
 
 
 @implements(np.argwhere)
