@@ -90,7 +90,7 @@ Value BodyEmitter::emitGather(const Point &point, memref::LoadOp load) {
   for (auto [original, stride] : llvm::zip(load.getIndices(), view.strides)) {
     Value index = point.values.lookupOrDefault(original);
     if (!isVector(index)) {
-      first = addIndices(b, first, multiplyIndices(b, getAsOpFoldResult(index), stride));
+      first = addIndices(b, first, multiplyIndices(b, asAttributeIfConstant(index), stride));
       continue;
     }
     Value step = b.createOrFold<arith::IndexCastOp>(b.getI64Type(), indexValue(b, stride));
@@ -106,6 +106,13 @@ void BodyEmitter::emitOnVectors(Point &point, Operation &op) {
   SmallVector<Value> operands;
   for (Value operand : op.getOperands())
     operands.push_back(valueAt(point, operand));
+  Value first = op.getResult(0);
+  if (isa<complex::ReOp, complex::ImOp>(op))
+    return point.values.map(first, takePart(b, operands[0], isa<complex::ImOp>(op)));
+  if (isa<complex::CreateOp>(op))
+    return point.values.map(first, interleave(b, operands[0], operands[1]));
+  if (isa<arith::SelectOp>(op) && isa<ComplexType>(first.getType()))
+    operands[0] = interleave(b, operands[0], operands[0]);
   if (lanes.mask && dividesIntegers(op)) {
     Value one = b.create<arith::ConstantOp>(b.getIntegerAttr(op.getResult(0).getType(), 1));
     operands[1] = b.create<arith::SelectOp>(lanes.mask, operands[1], lanes.spread(b, one));

@@ -7,8 +7,8 @@ static Value zeroOf(ImplicitLocOpBuilder &b, Type type) {
   return b.create<arith::ConstantOp>(b.getZeroAttr(type));
 }
 
-static Value maskOf(ImplicitLocOpBuilder &b, const Lanes &lanes) {
-  return lanes.mask ? lanes.mask : lanes.spread(b, b.create<arith::ConstantIntOp>(1, 1));
+static int64_t lengthOf(Value vector) {
+  return cast<VectorType>(vector.getType()).getNumElements();
 }
 
 static Value offsetsOf(ImplicitLocOpBuilder &b, OpFoldResult stride, const Lanes &lanes) {
@@ -16,10 +16,23 @@ static Value offsetsOf(ImplicitLocOpBuilder &b, OpFoldResult stride, const Lanes
   return b.createOrFold<arith::MulIOp>(lanes.trips(b, b.getI64Type()), lanes.spread(b, step));
 }
 
+Type Lanes::typeOf(Type element) const {
+  if (count == 1)
+    return element;
+  auto number = dyn_cast<ComplexType>(element);
+  return number ? VectorType::get(2 * count, number.getElementType())
+                : VectorType::get(count, element);
+}
+
 Value Lanes::spread(ImplicitLocOpBuilder &b, Value value) const {
   if (count == 1 || isa<VectorType>(value.getType()))
     return value;
   auto type = cast<VectorType>(typeOf(value.getType()));
+  if (isa<ComplexType>(value.getType())) {
+    Value real = spread(b, b.createOrFold<complex::ReOp>(type.getElementType(), value));
+    Value imaginary = spread(b, b.createOrFold<complex::ImOp>(type.getElementType(), value));
+    return interleave(b, real, imaginary);
+  }
   if (TypedAttr constant; matchPattern(value, m_Constant(&constant)))
     return b.create<arith::ConstantOp>(DenseElementsAttr::get(type, Attribute(constant)));
   return b.create<vector::BroadcastOp>(type, value);
@@ -33,14 +46,35 @@ Value Lanes::trips(ImplicitLocOpBuilder &b, Type integer) const {
       DenseElementsAttr::get(VectorType::get(count, integer), numbers));
 }
 
-Value rf::sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t first, int64_t count) {
-  int64_t available = cast<VectorType>(vector.getType()).getNumElements();
+/// `sliceLanes`, for lanes that each take `size` elements of the vector.
+static Value sliceGroups(ImplicitLocOpBuilder &b, Value vector, int64_t first, int64_t count,
+                         int64_t size) {
+  int64_t available = lengthOf(vector) / size;
   if (first == 0 && count == available)
     return vector;
   SmallVector<int64_t> picks;
   for (int64_t lane = first; lane < first + count; ++lane)
-    picks.push_back(std::min(lane, available - 1));
+    for (int64_t part = 0; part < size; ++part)
+      picks.push_back(std::min(lane, available - 1) * size + part);
   return b.create<vector::ShuffleOp>(vector, vector, picks);
+}
+
+Value rf::sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t first, int64_t count) {
+  return sliceGroups(b, vector, first, count, 1);
+}
+
+Value rf::interleave(ImplicitLocOpBuilder &b, Value real, Value imaginary) {
+  SmallVector<int64_t> picks;
+  for (int64_t lane = 0; lane < lengthOf(real); ++lane)
+    picks.append({lane, lengthOf(real) + lane});
+  return b.create<vector::ShuffleOp>(real, imaginary, picks);
+}
+
+Value rf::takePart(ImplicitLocOpBuilder &b, Value numbers, int64_t part) {
+  SmallVector<int64_t> picks;
+  for (int64_t pick = part; pick < lengthOf(numbers); pick += 2)
+    picks.push_back(pick);
+  return b.create<vector::ShuffleOp>(numbers, numbers, picks);
 }
 
 FlatMemory::FlatMemory(ImplicitLocOpBuilder &b, Value base) : stored(getElementTypeOrSelf(base)) {
@@ -48,12 +82,33 @@ FlatMemory::FlatMemory(ImplicitLocOpBuilder &b, Value base) : stored(getElementT
   memref = b.create<memref::ReinterpretCastOp>(MemRefType::get(ShapedType::kDynamic, stored), base,
                                                b.getIndexAttr(0), ArrayRef<OpFoldResult>{unbounded},
                                                ArrayRef<OpFoldResult>{b.getIndexAttr(1)});
+  auto viewAs = [&](Type element) {
+    Type type = MemRefType::get(ShapedType::kDynamic, element);
+    return b.create<UnrealizedConversionCastOp>(type, memref).getResult(0);
+  };
   holdsBooleans = stored.isInteger(1);
-  if (!holdsBooleans)
-    return;
-  stored = b.getI8Type();
-  Type bytes = MemRefType::get(ShapedType::kDynamic, stored);
-  memref = b.create<UnrealizedConversionCastOp>(bytes, memref).getResult(0);
+  if (holdsBooleans)
+    memref = viewAs(stored = b.getI8Type());
+  auto number = dyn_cast<ComplexType>(stored);
+  parts = number ? viewAs(number.getElementType()) : memref;
+  partsPerElement = number ? 2 : 1;
+}
+
+Value FlatMemory::firstPart(ImplicitLocOpBuilder &b, OpFoldResult first) const {
+  return indexValue(b, multiplyIndices(b, first, b.getIndexAttr(partsPerElement)));
+}
+
+Value FlatMemory::partMask(ImplicitLocOpBuilder &b, const Lanes &lanes) const {
+  Value mask = lanes.mask ? lanes.mask : lanes.spread(b, b.create<arith::ConstantIntOp>(1, 1));
+  return partsPerElement == 1 ? mask : interleave(b, mask, mask);
+}
+
+Value FlatMemory::partOffsets(ImplicitLocOpBuilder &b, Value offsets, const Lanes &lanes) const {
+  if (partsPerElement == 1)
+    return offsets;
+  Value real = b.createOrFold<arith::AddIOp>(offsets, offsets);
+  Value one = lanes.spread(b, b.create<arith::ConstantIntOp>(1, 64));
+  return interleave(b, real, b.createOrFold<arith::AddIOp>(real, one));
 }
 
 Value FlatMemory::fromStored(ImplicitLocOpBuilder &b, Value value, const Lanes &lanes) const {
@@ -66,14 +121,17 @@ Value FlatMemory::load(ImplicitLocOpBuilder &b, OpFoldResult first, OpFoldResult
                        const Lanes &lanes) const {
   if (lanes.count > 1 && !isConstantIntValue(stride, 1))
     return gather(b, first, offsetsOf(b, stride, lanes), lanes);
-  Value index = indexValue(b, first), value;
-  if (lanes.count == 1) {
-    value = b.create<memref::LoadOp>(memref, index);
-  } else if (auto type = VectorType::get(lanes.active, stored); lanes.mask) {
-    value = b.create<vector::MaskedLoadOp>(type, memref, index, lanes.mask, zeroOf(b, type));
+  if (lanes.count == 1)
+    return fromStored(b, b.create<memref::LoadOp>(memref, indexValue(b, first)), lanes);
+  auto type = VectorType::get(lanes.active * partsPerElement, getElementTypeOrSelf(parts));
+  Value index = firstPart(b, first), value;
+  if (lanes.mask) {
+    Value mask = partMask(b, lanes);
+    value = b.create<vector::MaskedLoadOp>(type, parts, index, mask, zeroOf(b, type));
   } else {
     // LLVM splits a short vector into plain moves. Unlike masked ones, those are fast everywhere.
-    value = sliceLanes(b, b.create<vector::LoadOp>(type, memref, index), 0, lanes.count);
+    value = b.create<vector::LoadOp>(type, parts, index);
+    value = sliceGroups(b, value, 0, lanes.count, partsPerElement);
   }
   return fromStored(b, value, lanes);
 }
@@ -81,8 +139,9 @@ Value FlatMemory::load(ImplicitLocOpBuilder &b, OpFoldResult first, OpFoldResult
 Value FlatMemory::gather(ImplicitLocOpBuilder &b, OpFoldResult first, Value offsets,
                          const Lanes &lanes) const {
   Type type = lanes.typeOf(stored);
-  Value index = indexValue(b, first), mask = maskOf(b, lanes);
-  Value value = b.create<vector::GatherOp>(type, memref, index, offsets, mask, zeroOf(b, type));
+  Value index = firstPart(b, first), mask = partMask(b, lanes);
+  offsets = partOffsets(b, offsets, lanes);
+  Value value = b.create<vector::GatherOp>(type, parts, index, offsets, mask, zeroOf(b, type));
   return fromStored(b, value, lanes);
 }
 
@@ -91,15 +150,16 @@ void FlatMemory::store(ImplicitLocOpBuilder &b, Value value, OpFoldResult first,
   value = lanes.spread(b, value);
   if (holdsBooleans)
     value = b.create<arith::ExtUIOp>(lanes.typeOf(stored), value);
-  Value index = indexValue(b, first);
+  Value index = lanes.count == 1 ? indexValue(b, first) : firstPart(b, first);
   if (lanes.count == 1) {
     b.create<memref::StoreOp>(value, memref, index);
   } else if (!isConstantIntValue(stride, 1)) {
-    Value offsets = offsetsOf(b, stride, lanes);
-    b.create<vector::ScatterOp>(memref, index, offsets, maskOf(b, lanes), value);
+    Value offsets = partOffsets(b, offsetsOf(b, stride, lanes), lanes);
+    b.create<vector::ScatterOp>(parts, index, offsets, partMask(b, lanes), value);
   } else if (lanes.mask) {
-    b.create<vector::MaskedStoreOp>(memref, index, lanes.mask, value);
+    b.create<vector::MaskedStoreOp>(parts, index, partMask(b, lanes), value);
   } else {
-    b.create<vector::StoreOp>(sliceLanes(b, value, 0, lanes.active), memref, index);
+    b.create<vector::StoreOp>(sliceGroups(b, value, 0, lanes.active, partsPerElement), parts,
+                              index);
   }
 }

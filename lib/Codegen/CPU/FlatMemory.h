@@ -17,7 +17,8 @@ struct Lanes {
 
   static Lanes full(int64_t count) { return {count, count}; }
 
-  Type typeOf(Type element) const { return count == 1 ? element : VectorType::get(count, element); }
+  /// A vector of complex numbers holds their parts alternately, as memory does.
+  Type typeOf(Type element) const;
 
   /// Repeats a scalar in every lane. A vector is returned as it is.
   Value spread(ImplicitLocOpBuilder &b, Value value) const;
@@ -28,6 +29,12 @@ struct Lanes {
 
 /// `count` lanes of `vector` from `first`. Those past its end repeat the last.
 Value sliceLanes(ImplicitLocOpBuilder &b, Value vector, int64_t first, int64_t count);
+
+/// The vector of complex numbers with these parts.
+Value interleave(ImplicitLocOpBuilder &b, Value real, Value imaginary);
+
+/// The real (0) or imaginary (1) parts of a vector of complex numbers.
+Value takePart(ImplicitLocOpBuilder &b, Value numbers, int64_t part);
 
 /// The storage of a memref as a `memref<?xT>`, indexed from its aligned pointer. Booleans are
 /// accessed as bytes, because a vector of `i1` in memory would be packed.
@@ -49,7 +56,15 @@ public:
 private:
   Value fromStored(ImplicitLocOpBuilder &b, Value value, const Lanes &lanes) const;
 
+  // These restate a position, a mask or offsets in units of `parts`.
+  Value firstPart(ImplicitLocOpBuilder &b, OpFoldResult first) const;
+  Value partMask(ImplicitLocOpBuilder &b, const Lanes &lanes) const;
+  Value partOffsets(ImplicitLocOpBuilder &b, Value offsets, const Lanes &lanes) const;
+
   Value memref;
+  /// What vectors access: `memref`, or its real and imaginary parts.
+  Value parts;
+  int64_t partsPerElement = 1;
   Type stored;
   bool holdsBooleans = false;
 };

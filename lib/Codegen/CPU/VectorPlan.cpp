@@ -46,7 +46,15 @@ static bool needsAccurateSum(const LoopNest &nest) {
   return hasFloatSum(nest) && nest.loops.back().isReduction && termsPerOutput(nest) > termsPerLane;
 }
 
+/// Arithmetic on complex numbers is done on their parts.
+static Type laneTypeOf(Value value) {
+  auto number = dyn_cast<ComplexType>(value.getType());
+  return number ? number.getElementType() : value.getType();
+}
+
 static bool hasVectorForm(Operation &op, const LoopNest &nest) {
+  if (isa<complex::ReOp, complex::ImOp, complex::CreateOp, arith::SelectOp>(op))
+    return true;
   if (auto load = dyn_cast<memref::LoadOp>(op))
     return load.getMemref().getParentBlock() != nest.body;
   return isa<linalg::IndexOp>(op) || isMathFunction(&op) ||
@@ -59,8 +67,8 @@ namespace {
 struct Profile {
   Profile(const LoopNest &nest, unsigned loop) {
     auto note = [&](Value value) {
-      isVectorizable &= value.getType().isIntOrIndexOrFloat();
-      widestBytes = std::max(widestBytes, bytesOf(value.getType()));
+      isVectorizable &= laneTypeOf(value).isIntOrIndexOrFloat();
+      widestBytes = std::max(widestBytes, bytesOf(laneTypeOf(value)));
     };
     for (auto [argument, stride] :
          llvm::zip(nest.body->getArguments(), nest.loops[loop].likelyStrides)) {
@@ -70,10 +78,12 @@ struct Profile {
       ++(stride == 1 ? contiguous : scattered);
       narrowestOperandBytes = std::min(narrowestOperandBytes, bytesOf(argument.getType()));
     }
-    for (const Reduction &reduction : nest.reductions)
+    for (const Reduction &reduction : nest.reductions) {
       note(reduction.term);
+      isVectorizable &= !isa<ComplexType>(reduction.term.getType());
+    }
     for (Value yielded : nest.body->getTerminator()->getOperands())
-      isVectorizable &= yielded.getType().isIntOrIndexOrFloat();
+      isVectorizable &= laneTypeOf(yielded).isIntOrIndexOrFloat();
     for (Operation &op : nest.body->without_terminator()) {
       if (op.getNumResults() == 0 || !nest.variesAlong(op.getResult(0), loop))
         continue;

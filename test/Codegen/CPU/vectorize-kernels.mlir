@@ -160,14 +160,20 @@ func.func @dynamic_stride_is_tested_for_one(%x: memref<64xf32, strided<[?]>>, %y
   return
 }
 
-// CHECK-LABEL: func @complex_elements_are_scalar(
-// CHECK-NOT:     vector
-// CHECK:         return
-func.func @complex_elements_are_scalar(%x: memref<64xcomplex<f32>>, %y: memref<64xcomplex<f32>>) {
+// CHECK-LABEL: func @complex_parts_alternate_in_a_vector(
+// CHECK:         %[[Z:.+]] = vector.load {{.*}} : memref<?xf32>
+// CHECK:         %[[RE:.+]] = vector.shuffle %[[Z]], %[[Z]] [0, 2, 4,
+// CHECK:         %[[IM:.+]] = vector.shuffle %[[Z]], %[[Z]] [1, 3, 5,
+// CHECK:         %[[SWAPPED:.+]] = vector.shuffle %[[IM]], %[[RE]] [0, {{[0-9]+}}, 1,
+// CHECK:         vector.store %[[SWAPPED]]
+func.func @complex_parts_alternate_in_a_vector(%x: memref<64xcomplex<f32>>, %y: memref<64xcomplex<f32>>) {
   linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel"]}
       ins(%x : memref<64xcomplex<f32>>) outs(%y : memref<64xcomplex<f32>>) {
   ^bb0(%a: complex<f32>, %out: complex<f32>):
-    linalg.yield %a : complex<f32>
+    %re = complex.re %a : complex<f32>
+    %im = complex.im %a : complex<f32>
+    %swapped = complex.create %im, %re : complex<f32>
+    linalg.yield %swapped : complex<f32>
   }
   return
 }

@@ -21,7 +21,7 @@ from refluent.ops.library.real_formulas import (
     pick,
     repeated_product,
 )
-from refluent.ops.values import Numeric
+from refluent.ops.values import Numeric, shape_of
 
 type Pair = tuple[Any, Any]
 
@@ -70,6 +70,16 @@ def _divide(a: Any, b: Any, c: Any, d: Any) -> Pair:
     is_zero = (c == 0) & (d == 0)
     scale = 1 / pick(is_zero, 0.0, denominator)
     return pick(is_zero, a, real) * scale, pick(is_zero, b, imag) * scale
+
+
+def _absolute(z: Any) -> Any:
+    """NumPy's own formula for arrays, which is several times faster than `hypot`."""
+    x, y = parts(z)
+    if not shape_of(z):
+        return binary("hypot", x, y)
+    large, small = np.maximum(abs(x), abs(y)), np.minimum(abs(x), abs(y))
+    ratio = pick(large == 0, 0.0, small / large)
+    return pick(is_infinite(x) | is_infinite(y), math.inf, large * np.sqrt(ratio * ratio + 1))
 
 
 def _reciprocal(x: Any, y: Any) -> Pair:
@@ -249,7 +259,7 @@ FORMULAS: dict[np.ufunc, Formula] = {
     np.arctanh: _on_parts(_atanh),
     np.power: _power,
     np.float_power: _power,
-    np.absolute: lambda z: binary("hypot", *parts(z)),
+    np.absolute: _absolute,
     np.isnan: _either_part(is_nan),
     np.isinf: _either_part(is_infinite),
     np.isfinite: lambda z: functools.reduce(np.bitwise_and, map(is_finite, parts(z))),
