@@ -148,6 +148,13 @@ func.func @product_with_a_vector_is_a_kernel(%x: tensor<64x64xf64>, %v: tensor<6
   return %y : tensor<64x1xf64>
 }
 
+// CHECK-LABEL: func @vector_times_part_of_a_tall_matrix_calls_the_library(
+// CHECK:         call @routine.matmul
+func.func @vector_times_part_of_a_tall_matrix_calls_the_library(%v: tensor<1x700xf64>, %x: tensor<700x?xf64>) -> tensor<1x?xf64> {
+  %y = rf.matmul %v, %x : tensor<1x700xf64>, tensor<700x?xf64>
+  return %y : tensor<1x?xf64>
+}
+
 // CHECK-LABEL: func @halves_are_summed_as_singles(
 // CHECK:         arith.addf %out, %{{.+}} : f32
 // CHECK:         memref.load
