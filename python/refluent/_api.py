@@ -27,7 +27,8 @@ def jit(
     """Compiles a function of arrays and Python values when each kind of call is first made.
 
     What cannot be compiled raises `CaptureError` if `strict`. Otherwise it gives one
-    `FallbackWarning` and runs as Python. `REFLUENT_DEVICE` overrides `device`.
+    `FallbackWarning` and runs as Python, with the code around it compiled.
+    `REFLUENT_DEVICE` overrides `device`.
     """
     chosen = os.environ.get("REFLUENT_DEVICE") or device or "cpu"
     if chosen not in DEVICES:

@@ -60,6 +60,8 @@ class Site:
 
 class Exporter:
     def __init__(self, leaves: Sequence[Var] = ()) -> None:
+        """`leaves` are given for an item of a list, whose fields are fixed already."""
+        self._is_record = bool(leaves)
         self.positions = {var: i for i, var in enumerate(leaves)}
         self._plans: dict[Mutable, Plan] = {}
 
@@ -149,6 +151,8 @@ class Exporter:
     def _object(self, value: Mutable) -> Plan:
         if value in self._plans:
             return self._plans[value]
+        if value.is_frozen and not self._is_record:
+            raise growing.frozen_error()
         cls: Any = value.cls
         key = id(value)
 

@@ -12,14 +12,22 @@ from typing import Any, NoReturn
 import numpy as np
 
 import refluent.ops.library  # noqa: F401
-from refluent.capture import builtin_functions, calls, text  # noqa: F401
+from refluent.capture import (  # noqa: F401  # noqa: F401
+    builtin_functions,
+    calls,
+    fragments,
+    growing,
+    index_tricks,
+    standard_library,
+    text,
+)
 from refluent.capture.context import Frame
 from refluent.capture.exits import Exporter, Site
 from refluent.capture.flow import Flow, PathEnded, Target
 from refluent.capture.forms import Form
 from refluent.capture.lifting import lift_subroutines, nodes_run_by
 from refluent.capture.loops import Counter, Unroll
-from refluent.capture.objects import Deferred, External, Raised
+from refluent.capture.objects import Deferred, External, Mutable, Raised
 from refluent.capture.outside import History, Outside, Source
 from refluent.capture.recursion import CallStack
 from refluent.ops.builder import Message, Throw, Unsupported
@@ -71,6 +79,8 @@ class Capture(Flow):
         # While positive, a loop that appends to a list is unrolled if it can be.
         self.needs_static_lists = 0
         self.loop_hints: dict[Any, dict[Any, Form]] | None = None
+        # When each object was copied into a list of run-time length.
+        self.frozen: dict[Mutable, int] = {}
         self.record_forms: list[Form] = []
         self._written: set[External] = set()
 
@@ -105,8 +115,10 @@ class Capture(Flow):
     def _capture_body(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Any, ...] | None:
-        outside = self.outside
         self._guard_error_state()
+        if isinstance(self.function, fragments.Fragment):
+            return self._return(fragments.run(self.function, args))
+        outside = self.outside
         names = [*_positional_names(self.function, len(args)), *kwargs]
         values = [
             outside.value(outside.argument(position, value, name))
@@ -116,7 +128,9 @@ class Capture(Flow):
         ]
         callee = outside.value(outside.constant(self.function, self.graph.name))
         keywords = dict(zip(kwargs, values[len(args) :], strict=True))
-        result = calls.call(callee, values[: len(args)], keywords)
+        return self._return(calls.call(callee, values[: len(args)], keywords))
+
+    def _return(self, result: Any) -> tuple[Any, ...] | None:
         exporter = Exporter()
         site = self.sites[0] = Site(
             "return", self.location, exporter.plan(result), exporter.replay()
@@ -127,7 +141,7 @@ class Capture(Flow):
         return shortcut
 
     def _guard_error_state(self) -> None:
-        """Compiled code does not watch for floating-point errors, so NumPy must not be acting on them."""
+        """Compiled code does not watch for floating-point errors, so NumPy must not either."""
         state = self.outside.context(_ERROR_STATE, "np.errstate")
         if state.value is _DEFAULT_ERROR_STATE:
             self.outside.pin(state, says="is the default")
@@ -143,6 +157,8 @@ class Capture(Flow):
             self.location = self.frame.location_of(node)
 
     def write(self, slot: Any, value: Any) -> None:
+        if slot.is_frozen:
+            raise growing.frozen_error()
         if isinstance(slot, External):
             self._written.add(slot)
         self.state[slot] = value

@@ -5,6 +5,7 @@ import __future__
 
 import ast
 import functools
+import inspect
 import linecache
 import sys
 import types
@@ -27,9 +28,11 @@ def _definition(code: types.CodeType, file: str, qualified_name: str) -> Definit
         linecache.checkcache(file)
         lines = linecache.getlines(file, _loader_of(file))
         node = _find(code, "".join(lines))
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise Unsupported(f"`{qualified_name}` is an `async` function")
     if not lines:
         raise Unsupported(
-            f"the source of `{qualified_name}` is not available",
+            f"the source of `{qualified_name}` is not available, since {_origin(file)}",
             "Define it in a file or a notebook cell.",
         )
     if node is None:
@@ -38,6 +41,14 @@ def _definition(code: types.CodeType, file: str, qualified_name: str) -> Definit
             "Reload the module, or restart Python.",
         )
     return Definition(node, file)
+
+
+def _origin(file: str) -> str:
+    if file == "<stdin>":
+        return "it was typed at Python's prompt or piped in, and Python does not keep that text"
+    if file.startswith("<") and not file.startswith("<frozen "):
+        return "it was made from a string, as by `exec` or `python -c`"
+    return f"{file} cannot be read"
 
 
 def definition_of(function: types.FunctionType) -> Definition:
@@ -104,7 +115,7 @@ def _functions_by_line(text: str) -> dict[tuple[int, str], list[ast.FunctionDef 
         pending: list[tuple[ast.AST, str]] = [(ast.parse(text), "")]
     for node, owner in pending:
         if isinstance(node, ast.FunctionDef):
-            first = min(part.lineno for part in (node, *node.decorator_list))
+            first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
             found.setdefault((first, node.name), []).append(node)
         elif isinstance(node, ast.Lambda):
             found.setdefault((node.lineno, "<lambda>"), []).append(node)

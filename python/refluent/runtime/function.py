@@ -10,7 +10,8 @@ import threading
 import types
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from refluent import _native
 from refluent.capture import depth
@@ -24,7 +25,12 @@ from refluent.ops.builder import Unsupported
 from refluent.runtime import reports
 from refluent.runtime.lowered import Lowered
 
+if TYPE_CHECKING:
+    from refluent.fallback.splitting import Fallback
+
 MAXIMUM_SPECIALIZATIONS = 64
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 _compiling = threading.RLock()
 
@@ -36,14 +42,14 @@ class CacheInfo(NamedTuple):
 
 
 @contextlib.contextmanager
-def _room_to_capture() -> Iterator[None]:
+def room_to_capture() -> Iterator[None]:
     with _compiling, depth.raised_limit():
         yield
 
 
 def _reset_lock() -> None:
     """A thread that was compiling when the process forked does not exist in the child."""
-    global _compiling  # noqa: PLW0603
+    global _compiling
     _compiling = threading.RLock()
 
 
@@ -63,6 +69,7 @@ class CompiledFunction(_native.Dispatcher):
         self._known: list[tuple[_native.Specialization, Sequence[str]]] = []
         self._misses = self._compilations = 0
         self._warned: set[object] = set()
+        self._fallbacks: dict[object, Fallback] = {}
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -78,23 +85,30 @@ class CompiledFunction(_native.Dispatcher):
 
     def cache_info(self) -> CacheInfo:
         """How many calls found a specialization, how many did not, and how many were compiled."""
-        return CacheInfo(self._hits, self._misses, self._compilations)
+        regions = sum(fallback.compilations for fallback in list(self._fallbacks.values()))
+        return CacheInfo(self._hits, self._misses, self._compilations + regions)
 
     def lower(self, *args: Any, **kwargs: Any) -> Lowered:
         """Captures a call without running it. Raises `CaptureError` if it cannot be compiled."""
         return lower(self.__wrapped__, args, kwargs, History())
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """Says in words whether such a call compiles, what is guarded, and what it becomes."""
-        try:
-            return self.lower(*args, **kwargs).summary()
-        except CaptureError as error:
-            return f"Runs as Python: {error}"
+        """Says what such a call compiles, what it does not and why, and what is guarded.
+
+        It does not run the function.
+        """
+        with room_to_capture():
+            captured = capture_call(self.__wrapped__, args, kwargs, History())
+            if not captured.refusal:
+                return Lowered(captured).summary()
+            if self._strict:
+                return f"Refused: {reports.describe_refusal(captured.refusal)}"
+            return self._fallback(captured.refusal).explain(captured.outside.explanations)
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if os.environ.get("REFLUENT_DISABLE_JIT", "0") not in ("", "0"):
             return self.__wrapped__
-        with _room_to_capture():
+        with room_to_capture():
             # Another thread may have compiled this while we waited.
             for specialization, _ in self._known:
                 if specialization.failing_step(args, kwargs) is None:
@@ -104,9 +118,8 @@ class CompiledFunction(_native.Dispatcher):
             if len(self._known) >= MAXIMUM_SPECIALIZATIONS:
                 self._make_room(args, kwargs)
             captured = capture_call(self.__wrapped__, args, kwargs, self._history)
-            if captured.refusal:
-                self._refuse(captured.refusal)
-            specialization = self._build(captured, len(args), tuple(kwargs))
+            instead = self._fall_back(captured.refusal) if captured.refusal else self.__wrapped__
+            specialization = self._build(captured, len(args), tuple(kwargs), instead)
             self._known.append((specialization, captured.outside.explanations))
             return specialization
 
@@ -118,7 +131,7 @@ class CompiledFunction(_native.Dispatcher):
             if step is None or step < 0
             else explanations[step]
         )
-        problem = f"has been compiled {MAXIMUM_SPECIALIZATIONS} times; the guard that keeps failing is: {guard}"
+        problem = f"has compiled {MAXIMUM_SPECIALIZATIONS} times; this guard keeps failing: {guard}"
         self._warn("churn", f"`{self._name}` {problem}", RuntimeWarning)
         self._forget(self._known.pop(0)[0])
 
@@ -128,7 +141,7 @@ class CompiledFunction(_native.Dispatcher):
 
     def _warn(self, key: object, message: str, category: type[Warning]) -> None:
         if key not in self._warned:
-            warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__),))  # noqa: PTH120
+            warnings.warn(message, category, skip_file_prefixes=(_PACKAGE,))
             self._warned.add(key)
 
     def _refuse(self, refusal: Unsupported) -> None:
@@ -137,8 +150,29 @@ class CompiledFunction(_native.Dispatcher):
             raise CaptureError(message) from refusal.__cause__
         self._warn(refusal.location, f"`{self._name}` runs as Python: {message}", FallbackWarning)
 
+    def _fall_back(self, refusal: Unsupported) -> Callable[..., Any]:
+        """What runs the calls whose capture was refused like this."""
+        if self._strict:
+            self._refuse(refusal)
+        fallback = self._fallback(refusal)
+        fallback.warn(refusal)
+        return fallback
+
+    def _fallback(self, refusal: Unsupported) -> Fallback:
+        # Its regions are compiled functions, so it imports this module.
+        from refluent.fallback.splitting import Fallback
+
+        if refusal.location not in self._fallbacks:
+            warn = functools.partial(self._warn, category=FallbackWarning)
+            self._fallbacks[refusal.location] = Fallback(self.__wrapped__, refusal, warn)
+        return self._fallbacks[refusal.location]
+
     def _build(
-        self, captured: Captured, positional: int, keywords: tuple[str, ...]
+        self,
+        captured: Captured,
+        positional: int,
+        keywords: tuple[str, ...],
+        instead: Callable[..., Any],
     ) -> _native.Specialization:
         executable = None
         if not captured.refusal:
@@ -147,6 +181,7 @@ class CompiledFunction(_native.Dispatcher):
             executable = _native.Executable(module, symbol_of(captured.graph))
             self._compilations += 1
         outside, sites = captured.outside, captured.sites
+        on_exit = functools.partial(self._on_exit, sites)
         return _native.Specialization(
             executable,
             positional,
@@ -154,11 +189,11 @@ class CompiledFunction(_native.Dispatcher):
             outside.steps,
             [source.at for source in outside.inputs] if executable else [],
             captured.shortcut if executable else None,
-            functools.partial(self._on_exit, sites),
+            on_exit if executable else functools.partial(_call_instead, instead),
             lambda site, payload, objects: sites[site].value(Delivery(payload, objects)),
         )
 
-    def _on_exit(  # noqa: PLR0917
+    def _on_exit(
         self,
         sites: Sequence[Site],
         number: int,
@@ -167,8 +202,6 @@ class CompiledFunction(_native.Dispatcher):
         args: tuple[Any, ...],
         kwargs: dict[str, Any] | None,
     ) -> Any:
-        if number < 0:
-            return self.__wrapped__(*args, **(kwargs or {}))
         site, delivery = sites[number], Delivery(payload, objects)
         value = site.value(delivery)
         if site.kind == "give up" and not site.follows_effect:
@@ -183,10 +216,15 @@ class CompiledFunction(_native.Dispatcher):
         return value
 
 
+def _call_instead(function: Callable[..., Any], *exit_: Any) -> Any:
+    *_, args, kwargs = exit_
+    return function(*args, **(kwargs or {}))
+
+
 def lower(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], history: History
 ) -> Lowered:
-    with _room_to_capture():
+    with room_to_capture():
         captured = capture_call(function, args, kwargs, history)
     if captured.refusal:
         raise CaptureError(reports.describe_refusal(captured.refusal))
