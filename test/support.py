@@ -46,3 +46,11 @@ def check(function, *args):
             assert sharing(got, ours) == sharing(want, theirs), "aliasing differs"
     assert_same(ours, theirs, "arguments afterwards")
     return compiled
+
+
+def check_each(function, *calls):
+    """Checks one compiled function on several tuples of arguments, and returns it."""
+    compiled = rf.jit(function, strict=True)
+    for args in calls:
+        check(compiled, *args)
+    return compiled

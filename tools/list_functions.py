@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, containers, lists
+from refluent.capture import containers, lists, registration
 from refluent.ops import registry
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "functions.md"
@@ -32,7 +32,7 @@ at its line under `strict=True`, and otherwise warns and runs as Python.
 
 
 def _rows() -> dict[str, Iterable[str]]:
-    known = {*registry.FUNCTIONS, *calls.BUILTINS}
+    known = {*registry.FUNCTIONS, *registration.BUILTINS}
     unlisted = {key for key in known if not isinstance(key, tuple)}
     rows: dict[str, Iterable[str]] = {}
     for module in _MODULES:

@@ -6,16 +6,9 @@ import numpy as np
 import pytest
 
 import refluent as rf
-from support import check
+from support import check, check_each
 
 X = np.array([0.5, -1.5, 2.0, 0.25])
-
-
-def check_each(function, *calls):
-    compiled = rf.jit(function, strict=True)
-    for args in calls:
-        check(compiled, *args)
-    return compiled
 
 
 def test_a_python_float_stays_one_until_numpy_touches_it():

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, containers, instances, lists, variables
+from refluent.capture import calls, containers, index_tricks, instances, lists, variables
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     UNBOUND,
@@ -25,7 +25,7 @@ from refluent.capture.objects import (
 from refluent.capture.outside import is_library
 from refluent.ops import registry
 from refluent.ops.builder import Throw, Unsupported
-from refluent.ops.values import Numeric, is_python_number
+from refluent.ops.values import Array, Numeric, is_python_number
 
 type Missing = Callable[[], Any]
 
@@ -100,6 +100,8 @@ def _lazy(name: str) -> Any:
 
 
 def _builtin_attribute(owner: Any, name: str) -> Any:
+    if isinstance(owner, Array) and name == "flat":
+        return index_tricks.flat(owner)
     if isinstance(owner, Numeric | np.generic):
         key = f"python.{name}" if is_python_number(owner) else name
         if not hasattr(class_of(owner), name):

@@ -1,12 +1,11 @@
-"""Python's builtins, and the few functions of the standard library that work on any value.
+"""Python's builtins.
 
-The functions under `@_captured` are not called but captured, as if the user had written them.
+The functions under `@captured` are not called but captured, as if the user had written them.
 """
 
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable
@@ -16,13 +15,11 @@ import numpy as np
 
 from refluent.capture import (
     attributes,
-    calls,
     containers,
-    exceptions,
-    functions,
     instances,
     iteration,
     lists,
+    managers,
     operators,
     ranges,
     text,
@@ -42,18 +39,11 @@ from refluent.capture.objects import (
     new_iterator,
     new_list,
 )
+from refluent.capture.registration import BUILTINS, builtin, captured
 from refluent.ops import integers, registry
-from refluent.ops.builder import Unsupported
+from refluent.ops.builder import Throw, Unsupported
 
-_NOTHING: Any = object()
-
-
-def _captured[F: Callable[..., Any]](*originals: Any) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        calls.builtin(*originals)(lambda *args, **kwargs: functions.enter(function, args, kwargs))
-        return function
-
-    return register
+NOTHING: Any = object()
 
 
 def _known_class(value: Any) -> type:
@@ -79,17 +69,17 @@ def _is_callable(value: Any) -> bool:
     return any("__call__" in vars(base) for base in _known_class(value).__mro__)
 
 
-def _get_attribute(owner: Any, name: Any, default: Any = _NOTHING, /) -> Any:
-    missing = None if default is _NOTHING else lambda: default
+def _get_attribute(owner: Any, name: Any, default: Any = NOTHING, /) -> Any:
+    missing = None if default is NOTHING else lambda: default
     return attributes.get_attribute(owner, containers.as_key(name), missing)
 
 
 def _has_attribute(owner: Any, name: Any, /) -> Any:
     def found(value: Any) -> bool:
-        return value is not _NOTHING
+        return value is not NOTHING
 
     return capture().split(
-        attributes.get_attribute(owner, containers.as_key(name), lambda: _NOTHING), found
+        attributes.get_attribute(owner, containers.as_key(name), lambda: NOTHING), found
     )
 
 
@@ -119,21 +109,11 @@ def _reversed(sequence: Any, /) -> Mutable:
     return new_iterator("reversed", sequence)
 
 
-def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Mutable:
-    items = iteration.collect(iterable)
-    keys = items if key is None else tuple(calls.call(key, [item]) for item in items)
-    if not is_constant(keys):
-        raise Unsupported("`sorted` of run-time values is not compiled", "Use `np.sort`.")
-    return new_list(
-        items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)
-    )
-
-
 def _text_function(function: Callable[..., str]) -> Callable[..., Any]:
     return lambda *args: text.deferred(str, function, *args)
 
 
-calls.BUILTINS.update(
+BUILTINS.update(
     {
         len: containers.length,
         bool: lambda value=False: operators.truth(value),
@@ -159,10 +139,10 @@ calls.BUILTINS.update(
         iter: lambda iterable: (
             iterable if is_a(iterable, Iterator) else new_iterator("iter", iterable)
         ),
-        sorted: _sorted,
+        sorted: lists.sorted_items,
         print: text.print_,
         functools.partial: Applied.of,
-        np.errstate: exceptions.errstate,
+        np.errstate: managers.errstate,
         operator.getitem: containers.get_item,
         operator.setitem: containers.set_item,
         **{function: _text_function(function) for function in (str, repr, format)},
@@ -174,7 +154,7 @@ calls.BUILTINS.update(
 )
 
 
-@_captured(sum)
+@captured(sum)
 def _sum(iterable: Any, /, start: Any = 0) -> Any:
     # CPython adds its own floats with a compensation term, until it meets any other type.
     total, error = start, 0.0
@@ -196,7 +176,7 @@ def _corrected(total: Any, error: float) -> Any:
     return total + error if type(total) is float and error and math.isfinite(error) else total
 
 
-@_captured(any)
+@captured(any)
 def _any(iterable: Any, /) -> bool:
     for item in iterable:  # noqa: SIM110
         if item:
@@ -204,7 +184,7 @@ def _any(iterable: Any, /) -> bool:
     return False
 
 
-@_captured(all)
+@captured(all)
 def _all(iterable: Any, /) -> bool:
     for item in iterable:  # noqa: SIM110
         if not item:
@@ -221,19 +201,19 @@ def _extreme(beats: Any, args: Any, key: Any, default: Any) -> Any:
             best = item, rank
     if best is not None:
         return best[0]
-    if _is_nothing(default):
+    if is_nothing(default):
         raise ValueError("iterable argument is empty")
     return default
 
 
-def _is_nothing(value: Any) -> Any:
+def is_nothing(value: Any) -> Any:
     value = capture().narrow(value)
     if isinstance(value, Union):
-        return capture().test_options(value, lambda option: option is _NOTHING)
-    return value is _NOTHING
+        return capture().test_options(value, lambda option: option is NOTHING)
+    return value is NOTHING
 
 
-def _extreme_of(kind: str, beats: Any, *args: Any, key: Any = None, default: Any = _NOTHING) -> Any:
+def _extreme_of(kind: str, beats: Any, *args: Any, key: Any = None, default: Any = NOTHING) -> Any:
     if len(args) > 1 and key is None and all(class_of(value) is int for value in args):
         # Unlike a branch, this keeps the bounds that remove index checks.
         return functools.reduce(functools.partial(integers.wrapping, kind), args)
@@ -246,26 +226,21 @@ def _extreme_of(kind: str, beats: Any, *args: Any, key: Any = None, default: Any
     return best
 
 
-calls.builtin(min)(functools.partial(_extreme_of, "min", operator.lt))
-calls.builtin(max)(functools.partial(_extreme_of, "max", operator.gt))
+builtin(min)(functools.partial(_extreme_of, "min", operator.lt))
+builtin(max)(functools.partial(_extreme_of, "max", operator.gt))
 
 
-@_captured(next)
-def _next(iterator: Any, default: Any = _NOTHING, /) -> Any:
-    _require_iterator(iterator)
-    for item in iterator:
-        return item
-    if _is_nothing(default):
-        raise StopIteration
-    return default
+@builtin(next)
+def _next(iterator: Any, default: Any = NOTHING, /) -> Any:
+    def exhausted() -> Any:
+        if default is NOTHING:
+            raise Throw(StopIteration())
+        return default
+
+    return iteration.advance(iterator, exhausted)
 
 
-def _require_iterator(value: Any) -> None:
-    if not is_a(value, Iterator):
-        raise Unsupported("`next` is compiled only for an iterator that the function made")
-
-
-@_captured(map)
+@captured(map)
 def _map(function: Any, /, *iterables: Any) -> Iterable[Any]:
     if len(iterables) == 1:
         for item in iterables[0]:
@@ -275,47 +250,8 @@ def _map(function: Any, /, *iterables: Any) -> Iterable[Any]:
             yield function(*items)
 
 
-@_captured(filter)
+@captured(filter)
 def _filter(function: Any, iterable: Any, /) -> Iterable[Any]:
     for item in iterable:
         if item if function is None else function(item):
             yield item
-
-
-@_captured(functools.reduce)
-def _reduce(function: Any, iterable: Any, total: Any = _NOTHING, /) -> Any:
-    for item in iterable:
-        total = item if _is_nothing(total) else function(total, item)
-    if _is_nothing(total):
-        raise TypeError("reduce() of empty iterable with no initial value")
-    return total
-
-
-@_captured(itertools.count)
-def _count(start: Any = 0, step: Any = 1) -> Iterable[Any]:
-    while True:
-        yield start
-        start = start + step
-
-
-@_captured(itertools.chain)
-def _chain(*iterables: Any) -> Iterable[Any]:
-    for iterable in iterables:
-        yield from iterable
-
-
-@_captured(itertools.product)
-def _product(*iterables: Any, repeat: int = 1) -> Iterable[Any]:
-    pools = tuple(each if isinstance(each, range) else tuple(each) for each in iterables) * repeat
-    if not pools:
-        yield ()
-        return
-    for first in pools[0]:
-        for rest in itertools.product(*pools[1:]):
-            yield (first, *rest)
-
-
-@_captured(np.ndindex)
-def _ndindex(*shape: Any) -> Iterable[Any]:
-    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
-    return itertools.product(*[range(size) for size in sizes])

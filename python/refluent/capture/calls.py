@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import containers, functions, instances, stacking, text, unions
+from refluent.capture import containers, functions, instances, managers, stacking, text, unions
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     Applied,
@@ -28,14 +28,12 @@ from refluent.capture.objects import (
     new_list,
     rebuild_tuple,
 )
+from refluent.capture.registration import BUILTINS
 from refluent.ops import elementwise, memory, registry
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.values import Array, Numeric, supported
 
 type Keywords = dict[str, Any]
-
-# Stand-ins that take capture's own objects, where those of `ops.registry` take real containers.
-BUILTINS: dict[Any, Callable[..., Any]] = {}
 
 _PURE_FUNCTIONS = {abs, bool, chr, complex, divmod, float, frozenset, int, ord, pow, round}
 _PURE_FUNCTIONS |= {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
@@ -61,21 +59,15 @@ IMMUTABLE = (
 )
 
 
-def builtin[F: Callable[..., Any]](*originals: Any) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        BUILTINS.update(dict.fromkeys(originals, function))
-        return function
-
-    return register
-
-
-def call(callee: Any, args: Sequence[Any], kwargs: Keywords | None = None) -> Any:  # noqa: PLR0911
+def call(callee: Any, args: Sequence[Any], kwargs: Keywords | None = None) -> Any:
     kwargs = kwargs or {}
     match callee:
         case Union():
             return capture().split(callee, lambda option: call(option, args, kwargs))
         case Closure() | ExternalFunction():
-            return functions.enter(callee, args, kwargs)
+            return managers.from_generator(callee, args, kwargs) or functions.enter(
+                callee, args, kwargs
+            )
         case Applied():
             function, *given = callee.parts
             split = len(given) - len(callee.static)
@@ -90,7 +82,7 @@ def call(callee: Any, args: Sequence[Any], kwargs: Keywords | None = None) -> An
     return _call_constant(callee, args, kwargs)
 
 
-def _call_constant(callee: Any, args: Sequence[Any], kwargs: Keywords) -> Any:  # noqa: PLR0911
+def _call_constant(callee: Any, args: Sequence[Any], kwargs: Keywords) -> Any:
     if callee in BUILTINS:
         return guarded(callee, lambda: BUILTINS[callee](*args, **kwargs))
     if callee in registry.INTERPRETED:
@@ -115,7 +107,7 @@ def _call_constant(callee: Any, args: Sequence[Any], kwargs: Keywords) -> Any:  
         return call_library(registry.FUNCTIONS[callee], args, kwargs, callee)
     if isinstance(callee, type) and (construct := instances.constructor(callee)):
         return construct(callee, args, kwargs)
-    name = getattr(callee, "__qualname__", None) or getattr(callee, "__name__", repr(callee))
+    name = str(getattr(callee, "__qualname__", None) or getattr(callee, "__name__", callee))
     raise _not_compiled(name if module in ("builtins", "None", "") else f"{module}.{name}")
 
 
@@ -132,7 +124,7 @@ def _not_compiled(name: str) -> Unsupported:
 
 
 def guarded(original: Any, run: Callable[[], Any]) -> Any:
-    """Any failure of a stand-in is a refusal, so that it can never pass for the user's own error."""
+    """A stand-in's failure is a refusal, so that it can never pass for the user's own error."""
     try:
         return run()
     except (Throw, Unsupported, RecursionError):
@@ -169,8 +161,8 @@ def call_from_library(function: Any, args: Sequence[Any], kwargs: Keywords) -> A
     return call(function, values, keywords)
 
 
-def adopt(value: Any) -> Any:  # noqa: PLR0911
-    """Turns what the library or a constant call returned into values that captured code can hold."""
+def adopt(value: Any) -> Any:
+    """Turns the result of a library or constant call into values that captured code can hold."""
     if isinstance(value, Array):
         return memory.stored(value)
     if isinstance(value, np.ndarray):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from refluent.capture import (
     calls,
     functions,
     growing,
+    index_tricks,
     instances,
     iteration,
     lists,
@@ -20,6 +22,7 @@ from refluent.capture import (
     text,
 )
 from refluent.capture.context import capture
+from refluent.capture.flow import Target
 from refluent.capture.loops import Counter
 from refluent.capture.objects import (
     UNREAD,
@@ -193,15 +196,14 @@ def get_item(owner: Any, index: Any) -> Any:
         )
     if method := instances.special_method(owner, "__getitem__"):
         return calls.call(method, [index])
-    if isinstance(index, Union) and is_a(owner, dict):
-        return flow.split(index, lambda option: get_item(owner, option))
+    if trick := index_tricks.subscripted(owner):
+        return trick(index)
     if isinstance(owner, tuple):
         return _index_items(owner, index, "tuple")
     if is_a(owner, list):
         return with_items(owner, lambda items: _index_items(items, index, "list"))
     if is_a(owner, dict):
-        key = as_key(index)
-        return with_entries(owner, lambda d: text.evaluate_constant(d.__getitem__, [key], {}))
+        return _look_up(owner, index, lambda: flow.throw(text.deferred(KeyError, KeyError, index)))
     if isinstance(owner, Range) and not isinstance(index, slice):
         return ranges.item(
             owner, position_in(index, ranges.length(owner), "range object index out of range")
@@ -318,8 +320,27 @@ def string_method(method: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> A
     raise Unsupported(f"`str.{method.__name__}` of run-time values is not compiled")
 
 
+def _look_up(target: Mutable, key: Any, missing: Callable[[], Any]) -> Any:
+    flow = capture()
+
+    def search(key: Any, entries: dict[Any, Any]) -> Any:
+        if not isinstance(key, Scalar) or key.origin:
+            name = as_key(key)
+            return entries[name] if name in entries else missing()
+
+        def compare_each(found: Target) -> Any:
+            for name in filter(is_number, entries):
+                is_it = operators.same_or_equal(name, key)
+                flow.branch(is_it, functools.partial(flow.jump, found, entries[name]), lambda: None)
+            return missing()
+
+        return flow.scope(compare_each)
+
+    return flow.split(key, lambda option: with_entries(target, functools.partial(search, option)))
+
+
 def _get(target: Mutable, key: Any, default: Any = None, /) -> Any:
-    return capture().split(key, lambda k: with_entries(target, lambda d: d.get(as_key(k), default)))
+    return _look_up(target, key, lambda: default)
 
 
 def _pop(target: Mutable, key: Any, /, *default: Any) -> Any:

@@ -48,6 +48,12 @@ class Cleanup(NamedTuple):
     handler: Target | None
 
 
+class Detour(NamedTuple):
+    """The body of a `with` on a generator. A jump out of it goes here, to be made later."""
+
+    target: Target
+
+
 @dataclass(eq=False)
 class Frame:
     definition: Definition
@@ -56,7 +62,11 @@ class Frame:
     caller: Location | None
     on_return: Target | None = None
     on_yield: Callable[[Any], None] | None = None
-    enclosing: list[LoopExits | Cleanup] = field(default_factory=list)
+    # Whether it may yield inside `try` or `with`, because it is sure to be resumed.
+    is_manager: bool = False
+    # The handler in force when it was entered.
+    outer_handler: Target | None = None
+    enclosing: list[LoopExits | Cleanup | Detour] = field(default_factory=list)
 
     def location_of(self, node: Any) -> Location:
         span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset

@@ -1,33 +1,26 @@
-"""Captures `raise`, `assert`, `try` and `with`. A handled exception is a jump out of a scope."""
+"""Captures `raise`, `assert` and `try`. A handled exception is a jump out of a scope."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn
 
-import numpy as np
-
-from refluent.capture import calls, expressions, instances, operators, statements, text, variables
+from refluent.capture import (
+    calls,
+    expressions,
+    managers,
+    statements,
+    text,
+    variables,
+)
 from refluent.capture.context import Cleanup, capture
 from refluent.capture.flow import Target
-from refluent.capture.objects import UNBOUND, Deferred, Opaque, Raised, class_of, is_constant
+from refluent.capture.objects import UNBOUND, Deferred, Raised, class_of, is_constant
 from refluent.ops.builder import Throw, Unsupported
 
 # These end the whole native call, wherever it is.
 _ASYNCHRONOUS = {"KeyboardInterrupt", "MemoryError"}
-
-
-class QuietErrors:
-    """An `np.errstate` that asks for nothing but silence, which is all that compiled code does."""
-
-
-def errstate(**modes: Any) -> type[QuietErrors]:
-    if not set(modes) <= {"all", *np.geterr()} or any(
-        m not in ("ignore", "warn") for m in modes.values()
-    ):
-        raise Unsupported("`np.errstate` asks NumPy to act on floating-point errors")
-    return QuietErrors
 
 
 def run(node: ast.Try | ast.With | ast.Raise | ast.Assert) -> None:
@@ -37,7 +30,7 @@ def run(node: ast.Try | ast.With | ast.Raise | ast.Assert) -> None:
         case ast.Try():
             _try_finally(node)
         case ast.With():
-            _with(node.items, node.body)
+            managers.run(node.items, node.body)
         case ast.Raise():
             _raise(node)
         case ast.Assert() if __debug__:
@@ -137,7 +130,7 @@ def _try_except(node: ast.Try) -> None:
     )
 
 
-def _with_cleanup(
+def with_cleanup(
     body: Callable[[], None], cleanup: Callable[[], Any], on_error: Callable[[Raised], None]
 ) -> None:
     flow = capture()
@@ -162,36 +155,4 @@ def _try_finally(node: ast.Try) -> None:
         capture().throw(raised)
 
     body = (lambda: _try_except(node)) if node.handlers else lambda: statements.run_block(node.body)
-    _with_cleanup(body, cleanup, on_error)
-
-
-def _with(items: Sequence[ast.withitem], body: Sequence[ast.stmt]) -> None:
-    if not items:
-        statements.run_block(body)
-        return
-    flow, item = capture(), items[0]
-    manager = expressions.evaluate(item.context_expr)
-    if manager is QuietErrors and not item.optional_vars:
-        _with(items[1:], body)
-        return
-    enter, leave = (instances.special_method(manager, name) for name in ("__enter__", "__exit__"))
-    if not enter or not leave or isinstance(manager, Opaque):
-        raise Unsupported(
-            "this context manager is not compiled", "Enter it around the call instead."
-        )
-    value = calls.call(enter, [])
-
-    def run_body() -> None:
-        try:
-            if item.optional_vars:
-                statements.assign(item.optional_vars, value)
-            _with(items[1:], body)
-        except Throw as thrown:
-            flow.throw(thrown.exception)
-
-    def on_error(raised: Raised) -> None:
-        (exception,) = raised.parts
-        suppress = calls.call(leave, [class_of(exception), exception, None])
-        flow.branch(operators.truth(suppress), lambda: None, lambda: flow.throw(raised))
-
-    _with_cleanup(run_body, lambda: calls.call(leave, [None, None, None]), on_error)
+    with_cleanup(body, cleanup, on_error)

@@ -243,8 +243,10 @@ def _yield(node: ast.Yield | ast.YieldFrom) -> None:
     frame = capture().frame
     on_yield, value = frame.on_yield, evaluate(node.value) if node.value else None
     assert on_yield
-    if frame.definition.has_handlers:
-        raise Unsupported("a generator that uses `try` or `with` is not compiled")
+    # A loop that stops early would have to close the generator, which could run its handlers.
+    is_protected = capture().handler is not frame.outer_handler or capture().handled
+    if is_protected and frame.definition.has_handlers and not frame.is_manager:
+        raise Unsupported("a `yield` inside `try` or `with` is not compiled")
     if isinstance(node, ast.Yield):
         on_yield(value)
     else:

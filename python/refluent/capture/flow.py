@@ -1,4 +1,4 @@
-"""Branches and scopes over run-time conditions, and the state of mutable objects along each path."""
+"""Branches and scopes over run-time conditions, and mutable objects' state along each path."""
 
 from __future__ import annotations
 

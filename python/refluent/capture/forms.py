@@ -147,7 +147,7 @@ class Survey:
         if isinstance(value, Mutable) and value.born > self.start:
             if value in self.labels:
                 return ("same", self.labels[value]), None, None, ()
-            return ("object", value.cls), None, None, (self.read(value),)
+            return ("object", value.cls, value.is_frozen), None, None, (self.read(value),)
         if isinstance(value, Composite):
             return (
                 ("composite", type(value), value.static, len(value.parts)),
@@ -277,7 +277,7 @@ class Rebuilder:
         return Union(self.leaves[path, "tag"], dict(enumerate(options)))
 
     def _object(self, label: Key) -> Mutable:
-        return self.objects.setdefault(label, Mutable(label[0]))
+        return self.objects.setdefault(label, Mutable(label[0], is_frozen=label[2][2]))
 
     def _option(self, key: Key, alternative: Alternative, path: Path) -> Any:
         if alternative.fixed:

@@ -106,15 +106,21 @@ def enter(callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
 
 
 def run_body(
-    function: Function, bound: dict[str, Any], on_yield: Callable[[Any], None] | None = None
+    function: Function,
+    bound: dict[str, Any],
+    on_yield: Callable[[Any], None] | None = None,
+    *,
+    is_manager: bool = False,
 ) -> Any:
     flow = capture()
 
-    definition, private = function.definition, []
+    definition = function.definition
+    private: list[Mutable] = []
 
     def run(target: Any) -> None:
         with new_frame(function, bound) as frame:
             frame.on_return, frame.on_yield = target, on_yield
+            frame.is_manager, frame.outer_handler = is_manager, flow.handler
             private.extend(
                 frame.cells[n] for n in definition.local_names if n not in definition.shared_names
             )

@@ -10,11 +10,11 @@ from typing import Any
 
 from refluent.capture.context import capture
 from refluent.capture.flow import leaf_types
-from refluent.capture.forms import Form
-from refluent.capture.objects import UNREAD, Growing, Mutable, Records, Union
+from refluent.capture.forms import Arrival, Form
+from refluent.capture.objects import UNREAD, Growing, Iterator, Mutable, Records, Union
 from refluent.ops import integers
 from refluent.ops.builder import Throw, Unsupported
-from refluent.ops.graph import I64, LIST, Type, Var
+from refluent.ops.graph import I64, LIST, Type, Var, now
 from refluent.ops.operands import var_of
 from refluent.ops.sizes import MAXIMUM_SIZE
 from refluent.ops.values import INT
@@ -24,15 +24,32 @@ def is_growing(target: Mutable) -> bool:
     return isinstance(capture().read(target), Growing)
 
 
-def can_hold(form: Form) -> bool:
-    """A record has no identity, so it cannot stand for a mutable object that the function made."""
+def holds_only_values(form: Form) -> bool:
+    """Whether it has no mutable object that the function made, whose identity a record loses."""
     return all(
         key[0] not in ("object", "same")
-        and not (
-            option.fixed and isinstance(option.fixed.value, Mutable) and option.fixed.value.born
-        )
-        and all(map(can_hold, option.parts))
-        for key, option in form.items()
+        and not (one.fixed and isinstance(one.fixed.value, Mutable) and one.fixed.value.born)
+        and all(map(holds_only_values, one.parts))
+        for key, one in form.items()
+    )
+
+
+def _freeze(arrival: Arrival) -> None:
+    """A record holds a copy of each object, which is right only while nothing can tell."""
+    for option in arrival.options:
+        if option.key[0] in ("object", "same"):
+            if option.value.is_frozen or option.value.cls is Iterator:
+                raise frozen_error()
+            option.value.is_frozen = True
+            capture().frozen[option.value] = now()
+        for part in option.parts:
+            _freeze(part)
+
+
+def frozen_error() -> Unsupported:
+    return Unsupported(
+        "a list, dict or object that is in a list of run-time length is changed or shared",
+        "Finish each item before appending it, and append it once.",
     )
 
 
@@ -72,13 +89,9 @@ def with_length(contents: Growing, count: Any) -> Growing:
 def with_item(contents: Growing, index: Any, item: Any) -> Growing:
     flow = capture()
     records, count = contents.parts
+    _freeze(flow.survey(flow.here(item), [None], start=0)[None])
     arrival = flow.survey(flow.here(item), [None], start=0)
     form = arrival[None].form
-    if not can_hold(form):
-        raise Unsupported(
-            "a list whose length depends on data cannot hold lists, dicts or objects",
-            "Append numbers, arrays or tuples of them.",
-        )
     if form not in flow.record_forms:
         flow.record_forms.append(form)
     kind = flow.record_forms.index(form)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import operator
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from refluent._native import MISSING, Dispatcher
-from refluent.capture import calls, containers, text, variables
+from refluent.capture import attributes, calls, containers, text, variables
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     UNBOUND,
@@ -101,6 +102,9 @@ def _stand_in(entry: Any, instance: Any, cls: type, name: str) -> Callable[..., 
     if name == "__init__" and _is_generated(entry) and dataclasses.is_dataclass(cls):
         owner = next(base for base in cls.__mro__ if vars(base).get("__init__") is entry)
         return _dataclass_initializer(owner)
+    if name == "__eq__" and _is_generated(entry) and dataclasses.is_dataclass(cls):
+        owner = next(base for base in cls.__mro__ if vars(base).get("__eq__") is entry)
+        return _equal_fields if owner is cls else None
     if isinstance(instance, tuple) and getattr(entry, "__module__", None) == "collections":
         return (
             _replace_fields
@@ -114,6 +118,14 @@ def _stand_in(entry: Any, instance: Any, cls: type, name: str) -> Callable[..., 
 
 def _initialize_nothing(instance: Any) -> None:
     """`object.__init__`"""
+
+
+def _equal_fields(instance: Any, other: Any) -> Any:
+    names = [field.name for field in dataclasses.fields(instance.cls) if field.compare]
+    if class_of(other) is not instance.cls:
+        return NotImplemented
+    rows = [tuple(attributes.get_attribute(one, n) for n in names) for one in (instance, other)]
+    return calls.call(operator.eq, rows)
 
 
 def _replace_fields(instance: Any, /, **changes: Any) -> Any:

@@ -7,11 +7,9 @@ loop's.
 
 from __future__ import annotations
 
-import enum
-import functools
 import operator
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
 from refluent.capture import (
     calls,
@@ -22,43 +20,31 @@ from refluent.capture import (
     lists,
     loops,
     operators,
-    ranges,
 )
 from refluent.capture.context import capture
 from refluent.capture.flow import Target
 from refluent.capture.objects import (
     CONSUMED,
-    Growing,
     Iterator,
     Mutable,
     Range,
     Recipe,
     Union,
-    describe_type,
     is_a,
     new_cell,
     new_list,
 )
+from refluent.capture.sequences import ADAPTERS, Sequenced, sequenced
 from refluent.ops import integers
-from refluent.ops.builder import Throw, Unsupported
-from refluent.ops.values import Array, Scalar, is_number
+from refluent.ops.builder import Unsupported
+from refluent.ops.registry import interpreted
+from refluent.ops.sizes import MAXIMUM_SIZE
+from refluent.ops.values import Array
 
 MAXIMUM_UNROLL = 4096
 
-_ADAPTERS = ("zip", "strict zip", "enumerate", "reversed", "iter")
 
 type Trip = Callable[[Any, Target], None]
-
-
-class Sequenced(NamedTuple):
-    """An iterable whose items can be had by position."""
-
-    # Asked again before each unrolled trip, since a list may change while it is iterated.
-    length: Callable[[], Any]
-    item: Callable[[Any], Any]
-    is_rolled: bool
-    # Whether the length may change while a rolled loop runs.
-    may_change: bool = False
 
 
 def iterate(iterable: Any, trip: Trip, dead: Collection[Mutable] = ()) -> None:
@@ -68,26 +54,80 @@ def iterate(iterable: Any, trip: Trip, dead: Collection[Mutable] = ()) -> None:
     if isinstance(iterable, Union):
         flow.split(iterable, lambda option: iterate(option, trip, dead))
     elif is_a(iterable, Iterator):
-        iterate(_take_recipe(iterable), trip, dead)
+        iterate(take_recipe(iterable), trip, dead)
     elif union := _undecided_source(iterable):
         flow.split(union, lambda _: iterate(iterable, trip, dead))
     elif method := instances.special_method(iterable, "__iter__"):
-        iterate(calls.call(method, []), trip, dead)
-    elif sequence := _sequenced(iterable):
+        iterator = calls.call(method, [])
+        iterate(
+            _pulled(iterator) if instances.is_instance_value(iterator) else iterator, trip, dead
+        )
+    elif sequence := sequenced(iterable):
         _iterate_sequence(sequence, trip, dead)
     else:
         _drive(iterable, trip, dead)
 
 
+@interpreted
+def _pulled(iterator: Any) -> Iterable[Any]:
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
+@interpreted
+def nested(pools: tuple[Any, ...]) -> Iterable[Any]:
+    """Every way to take one item from each pool, as nested loops."""
+    if not pools:
+        yield ()
+        return
+    for first in pools[0]:
+        for rest in nested(pools[1:]):
+            yield (first, *rest)
+
+
+def advance(iterator: Any, exhausted: Callable[[], Any]) -> Any:
+    """`next(iterator)`. One that draws on sequences can be used again; a generator cannot."""
+    flow = capture()
+    if not is_a(iterator, Iterator):
+        raise Unsupported("`next` is compiled only for an iterator that the function made")
+    if isinstance(flow.read(iterator), Union):
+        return flow.split(flow.read(iterator), lambda _: advance(iterator, exhausted))
+    recipe = take_recipe(iterator)
+    sequence = sequenced(recipe)
+
+    def first(found: Target) -> Any:
+        iterate(recipe, lambda item, _: flow.jump(found, item))
+        return exhausted()
+
+    if not sequence:
+        return flow.scope(first)
+    source, taken = recipe.parts if recipe.static == "rest" else (recipe, 0)
+
+    def take() -> Any:
+        flow.write(iterator, Recipe("rest", (source, integers.wrapping("add", taken, 1))))
+        return sequence.item(0)
+
+    def finish() -> Any:
+        # It stays exhausted even if its list grows.
+        flow.write(iterator, Recipe("rest", (source, MAXIMUM_SIZE)))
+        return exhausted()
+
+    return flow.branch(integers.compare("gt", sequence.length(), 0), take, finish)
+
+
 def _undecided_source(value: Any) -> Union | None:
     """What `zip`, `enumerate` or the like draws on, if its type depends on the path taken."""
     value = capture().narrow(value)
-    if isinstance(value, Recipe) and value.static in _ADAPTERS:
+    if isinstance(value, Recipe) and value.static in ADAPTERS:
         return next(filter(None, map(_undecided_source, value.parts)), None)
     return value if isinstance(value, Union) else None
 
 
-def _take_recipe(iterator: Mutable) -> Recipe:
+def take_recipe(iterator: Mutable) -> Recipe:
     flow = capture()
     recipe = flow.read(iterator)
     if not isinstance(recipe, Recipe):
@@ -95,7 +135,7 @@ def _take_recipe(iterator: Mutable) -> Recipe:
     flow.write(iterator, CONSUMED)
     if recipe.static in ("zip", "strict zip", "enumerate", "iter"):
         return Recipe(
-            recipe.static, tuple(_take_recipe(p) if is_a(p, Iterator) else p for p in recipe.parts)
+            recipe.static, tuple(take_recipe(p) if is_a(p, Iterator) else p for p in recipe.parts)
         )
     return recipe
 
@@ -149,100 +189,6 @@ def _iterate_changing(sequence: Sequenced, trip: Trip, dead: Collection[Mutable]
     flow.scope(run, {*dead, position})
 
 
-def _sequenced(value: Any) -> Sequenced | None:
-    flow = capture()
-    if isinstance(value, Range):
-        count = ranges.length(value)
-        return Sequenced(lambda: count, lambda i: ranges.item(value, i), is_rolled=True)
-    if isinstance(value, Array) and value.ndim:
-        return Sequenced(
-            lambda: value.shape[0], lambda i: containers.get_item(value, i), is_rolled=True
-        )
-    if isinstance(value, enum.EnumType):
-        value = tuple(value)
-    if isinstance(value, tuple | str | bytes | frozenset):
-        items = tuple(value)
-        return Sequenced(lambda: len(items), items.__getitem__, is_rolled=False)
-    if is_a(value, list):
-        is_rolled = isinstance(flow.read(value), Growing)
-        return Sequenced(
-            lambda: containers.length(value),
-            lambda i: lists.item_at(value, i),
-            is_rolled,
-            is_rolled,
-        )
-    if is_a(value, dict):
-        return _dict_view("keys", value)
-    if isinstance(value, Recipe):
-        return _combined(value)
-    if value is None or is_number(value) or isinstance(value, Array):
-        raise Throw(TypeError(f"'{describe_type(value)}' object is not iterable"))
-    if instances.special_method(value, "__iter__"):
-        return None
-    raise Unsupported(
-        f"a loop over a `{describe_type(value)}` is not compiled",
-        "Make a list or an array of it first.",
-    )
-
-
-def _dict_view(kind: str, mapping: Mutable) -> Sequenced:
-    keys = list(containers.static_entries(mapping))
-
-    def length() -> int:
-        if list(containers.static_entries(mapping)) != keys:
-            raise Unsupported("a dict's keys change while it is iterated")
-        return len(keys)
-
-    def item(position: int) -> Any:
-        key = keys[position]
-        value = containers.static_entries(mapping)[key]
-        return {"keys": key, "values": value, "items": (key, value)}[kind]
-
-    return Sequenced(length, item, is_rolled=False)
-
-
-def _combined(recipe: Recipe) -> Sequenced | None:
-    kind, parts = recipe.static, recipe.parts
-    if kind in ("keys", "values", "items"):
-        return _dict_view(kind, parts[0])
-    if kind not in _ADAPTERS:
-        return None
-    found = [_sequenced(capture().narrow(part)) for part in (parts if "zip" in kind else parts[:1])]
-    inner = [sequence for sequence in found if sequence]
-    if len(inner) < len(found):
-        return None
-    if "zip" in kind:
-        return _zipped(inner, is_strict=kind != "zip")
-    (only,) = inner
-    if kind == "enumerate":
-        return only._replace(
-            item=lambda i: (operators.apply(operator.add, parts[1], i), only.item(i))
-        )
-    if kind == "reversed":
-        count = only.length()
-        last = integers.wrapping("sub", count, 1)
-        if not only.is_rolled and isinstance(count, Scalar):
-            raise Unsupported("a list whose length depends on the path taken is reversed")
-
-        def item(i: Any) -> Any:
-            return only.item(integers.within(integers.wrapping("sub", last, i), 0))
-
-        return Sequenced(lambda: count, item, only.is_rolled)
-    return only
-
-
-def _zipped(inner: Sequence[Sequenced], *, is_strict: bool) -> Sequenced:
-    def length() -> Any:
-        return functools.reduce(integers.minimum, [s.length() for s in inner] or [0])
-
-    for other in inner[1:] if is_strict else ():
-        # Python would raise only after the common part, so a mismatch is left to Python.
-        is_equal = integers.compare("eq", other.length(), inner[0].length())
-        capture().assume(is_equal, "zip() arguments have different lengths", ValueError)
-    is_rolled, may_change = all(s.is_rolled for s in inner), any(s.may_change for s in inner)
-    return Sequenced(length, lambda i: tuple(s.item(i) for s in inner), is_rolled, may_change)
-
-
 def _drive(recipe: Recipe, trip: Trip, dead: Collection[Mutable]) -> None:
     """Runs an iterator that decides for itself when its items come."""
     flow, kind, parts = capture(), recipe.static, recipe.parts
@@ -273,10 +219,40 @@ def _drive(recipe: Recipe, trip: Trip, dead: Collection[Mutable]) -> None:
             trip((number, item), target)
 
         iterate(parts[0], numbered, dead)
+    elif kind == "zip":
+        _zip_with_generator(parts, trip, dead)
     else:
         raise Unsupported(
             f"`{kind}` of a generator is not compiled", "Make a list of the generator first."
         )
+
+
+def _zip_with_generator(parts: Sequence[Any], trip: Trip, dead: Collection[Mutable]) -> None:
+    flow, position = capture(), new_cell(0)
+    sequences = [sequenced(flow.narrow(part)) for part in parts]
+    if sequences.count(None) > 1:
+        raise Unsupported("`zip` of several generators is not compiled", "Make lists of them.")
+    driver = sequences.index(None)
+
+    def run(done: Target) -> None:
+        def stop_at_end_of(group: Sequence[Sequenced | None]) -> None:
+            for sequence in filter(None, group):
+                is_over = integers.compare("ge", flow.read(position), sequence.length())
+                flow.branch(is_over, lambda: flow.jump(done), lambda: None)
+
+        # The generator is advanced only if every iterable before it has another item.
+        def step(item: Any, _: Target) -> None:
+            stop_at_end_of(sequences[driver + 1 :])
+            number = integers.within(flow.read(position), 0, MAXIMUM_SIZE)
+            flow.write(position, integers.wrapping("add", number, 1))
+            items = tuple(sequence.item(number) if sequence else item for sequence in sequences)
+            flow.scope(lambda target: trip(items, target), dead)
+            stop_at_end_of(sequences[:driver])
+
+        stop_at_end_of(sequences[:driver])
+        iterate(parts[driver], step, dead)
+
+    flow.scope(run, {*dead, position})
 
 
 def to_list(iterable: Any) -> Mutable:
@@ -293,7 +269,7 @@ def collect(iterable: Any) -> tuple[Any, ...]:
         return iterable
     if is_a(iterable, list):
         return containers.static_items(iterable)
-    if isinstance(iterable, Range | Array) and (sequence := _sequenced(iterable)):
+    if isinstance(iterable, Range | Array) and (sequence := sequenced(iterable)):
         count = flow.concrete(sequence.length(), "the number of items")
         if count <= MAXIMUM_UNROLL:
             return tuple(map(sequence.item, range(count)))
@@ -307,7 +283,7 @@ def collect(iterable: Any) -> tuple[Any, ...]:
 def unpack(value: Any, count: int) -> tuple[Any, ...]:
     def exactly(option: Any) -> tuple[Any, ...]:
         is_sized = isinstance(option, Array) or is_a(option, list)
-        sequence = _sequenced(option if is_sized else collect(option))
+        sequence = sequenced(option if is_sized else collect(option))
         assert sequence
         length = sequence.length()
         capture().require(

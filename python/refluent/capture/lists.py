@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from refluent.capture import containers, functions, growing, iteration, operators, text
+import numpy as np
+
+from refluent.capture import calls, containers, functions, growing, iteration, operators, text
 from refluent.capture.context import capture
-from refluent.capture.objects import Growing, Mutable, Union, new_list
+from refluent.capture.objects import Growing, Mutable, Union, is_constant, new_list
 from refluent.ops import integers
 from refluent.ops.builder import Unsupported
 
@@ -127,6 +129,50 @@ def count_of(items: Any, item: Any) -> int:
     return sum(operators.same_or_equal(candidate, item) for candidate in items)
 
 
+def sorted_items(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = iteration.to_list(iterable)
+    ranks = items if key is None else functions.enter(_ranks, [items, key], {})
+    known = capture().read(ranks)
+    if not is_constant((known, reverse)):
+        return functions.enter(_sorted_by_numbers, [items, ranks, reverse], {})
+    order = text.evaluate_constant(
+        sorted, [range(len(known))], {"key": known.__getitem__, "reverse": reverse}
+    )
+    return new_list(containers.static_items(items)[position] for position in order)
+
+
+def _ranks(items: list[Any], key: Any) -> list[Any]:
+    return [key(item) for item in items]
+
+
+def _sorted_by_numbers(items: list[Any], ranks: list[Any], reverse: bool) -> list[Any]:
+    values = np.array(ranks)
+    # Python's order for NaN depends on its algorithm, and large ints do not survive as floats.
+    is_plain = values.ndim == 1 and values.dtype.kind in "biuf"
+    _assume_sortable(is_plain and (values.dtype.kind != "f" or not np.any(_is_doubtful(values))))
+    if reverse:
+        order = len(items) - 1 - np.argsort(values[::-1], kind="stable")[::-1]
+    else:
+        order = np.argsort(values, kind="stable")
+    return [items[order[position]] for position in range(len(items))]
+
+
+def _is_doubtful(values: Any) -> Any:
+    return calls.adopt(
+        np.isnan(values) | (np.isfinite(values) & (abs(values) >= np.float64(2**53)))
+    )
+
+
+def _assume_sortable(holds: Any) -> None:
+    if holds is False:
+        raise Unsupported("sorting by run-time keys other than real numbers is not compiled")
+    capture().assume(holds, "these values cannot be sorted as Python would", ValueError)
+
+
+def _sort(target: Mutable, /, **options: Any) -> None:
+    capture().write(target, capture().read(sorted_items(target, **options)))
+
+
 SEARCHES: dict[str, Callable[..., Any]] = {
     "index": lambda target, item: functions.enter(index_of, [target, item], {}),
     "count": lambda target, item: functions.enter(count_of, [target, item], {}),
@@ -137,6 +183,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "pop": pop,
     "insert": _insert,
     "copy": copy,
+    "sort": _sort,
     "clear": lambda target: capture().write(target, ()),
     "reverse": lambda target: edit(target, list.reverse),
     **SEARCHES,

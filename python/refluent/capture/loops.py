@@ -133,6 +133,8 @@ class _Loop:
         else:
             raise self._unstable(carried)
 
+        if any(item.born < target.start < when for item, when in flow.frozen.items()):
+            raise growing.frozen_error()
         for slot, form in carried.items():
             if slot and (hint := forms.portable(form)):
                 self.hints[slot.name or slot] = hint
@@ -184,7 +186,7 @@ class _Loop:
         if not lists:
             return False
         is_short = self.count is not None and bounds_of(self.count)[1] <= SHORT_LOOP
-        storable = all(growing.can_hold(carried[slot]) for slot in lists)
+        storable = all(growing.holds_only_values(carried[slot]) for slot in lists)
         if self.counter.can_unroll and (is_short or not storable or capture().needs_static_lists):
             raise Unroll([self.counter])
         for slot in lists:

@@ -44,6 +44,8 @@ class Mutable(Symbolic):
     born: int = field(default_factory=now)
     # Names a variable in a way that stays the same when its function is walked again.
     name: tuple[Any, ...] | None = None
+    # Whether a list of run-time length holds a copy of it.
+    is_frozen: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -276,6 +276,8 @@ def identical(left: Any, right: Any) -> Any:
         raise Unsupported(
             f"`is` on two values of type `{describe_type(left)}` is not compiled", "Use `==`."
         )
+    if any(isinstance(value, Mutable) and value.is_frozen for value in (left, right)):
+        raise Unsupported("`is` on an item of a list of run-time length is not compiled")
     if isinstance(left, Array | External | Opaque):
         flow.outside.compares_identity = True
     return False

@@ -47,7 +47,15 @@ SIZES_BEFORE_DYNAMIC = 4
 # Their contents are constants and functions whose meaning capture knows.
 _LIBRARIES = {"builtins", "cmath", "copy", "functools", "itertools", "math", "numpy", "operator"}
 _LIBRARIES |= {"dataclasses", "refluent"}
-_BY_IDENTITY = (type, types.ModuleType, np.ufunc, enum.Enum, np.finfo, np.iinfo, type(np.sum))
+_BY_IDENTITY: tuple[type, ...] = (
+    type,
+    types.ModuleType,
+    np.ufunc,
+    enum.Enum,
+    np.finfo,
+    np.iinfo,
+    type(np.sum),
+)
 _BY_IDENTITY += (types.NoneType, types.EllipsisType, types.NotImplementedType, bool, frozenset)
 _BY_VALUE = (str, bytes)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
@@ -174,7 +182,7 @@ class Outside:
             self._values[source] = self._wrap(source)
         return self._values[source]
 
-    def _wrap(self, source: Source) -> Any:  # noqa: PLR0911
+    def _wrap(self, source: Source) -> Any:
         value, cls = source.value, type(source.value)
         if value is MISSING or isinstance(value, _BY_IDENTITY) or _is_library_function(value):
             return self.pin(source)

@@ -9,6 +9,7 @@ from typing import Any
 from refluent.capture import (
     attributes,
     builtin_functions,
+    containers,
     expressions,
     iteration,
     operators,
@@ -17,7 +18,7 @@ from refluent.capture import (
 )
 from refluent.capture.context import capture
 from refluent.capture.flow import Target
-from refluent.capture.objects import Opaque, Range, is_a, new_list
+from refluent.capture.objects import Opaque, Range, is_a, new_dict, new_list
 from refluent.ops.builder import Unsupported
 
 type Require = Callable[[Any], None]
@@ -72,8 +73,8 @@ def _match(pattern: ast.pattern, subject: Any, require: Require, bindings: dict[
             bindings.update(found)
         case ast.MatchClass():
             _match_class(pattern, subject, require, bindings)
-        case _:
-            raise Unsupported("a mapping pattern is not compiled", "Test the keys with `in`.")
+        case ast.MatchMapping():
+            bindings.update(flow.split(subject, lambda s: _match_mapping(pattern, s, require)))
 
 
 def _match_any(pattern: ast.MatchOr, subject: Any, require: Require) -> Any:
@@ -115,6 +116,21 @@ def _match_sequence(pattern: ast.MatchSequence, subject: Any, require: Require) 
             else part
         )
         _match(plain, item, require, found)
+    return tuple(found.items())
+
+
+def _match_mapping(pattern: ast.MatchMapping, subject: Any, require: Require) -> Any:
+    if isinstance(subject, Opaque):
+        raise Unsupported("this subject cannot be matched against a mapping in compiled code")
+    require(is_a(subject, dict))
+    entries = containers.static_entries(subject)
+    keys = [containers.as_key(expressions.evaluate(key)) for key in pattern.keys]
+    require(all(key in entries for key in keys))
+    found: dict[str, Any] = {}
+    for key, part in zip(keys, pattern.patterns, strict=True):
+        _match(part, entries.pop(key), require, found)
+    if pattern.rest:
+        found[pattern.rest] = new_dict(entries)
     return tuple(found.items())
 
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import refluent.ops.library  # noqa: F401
-from refluent.capture import (  # noqa: F401  # noqa: F401
+from refluent.capture import (  # noqa: F401
     builtin_functions,
     calls,
     fragments,

@@ -19,7 +19,7 @@ from refluent.capture import (
     patterns,
     variables,
 )
-from refluent.capture.context import Cleanup, LoopExits, capture
+from refluent.capture.context import Cleanup, Detour, LoopExits, capture
 from refluent.capture.flow import Target
 from refluent.capture.objects import new_list
 from refluent.ops.builder import Throw, Unsupported
@@ -201,12 +201,15 @@ def _for(node: ast.For) -> None:
 
 
 @_handles(ast.Break, ast.Continue, ast.Return)
-def _leave(node: ast.Break | ast.Continue | ast.Return) -> NoReturn:
+def _jump(node: ast.Break | ast.Continue | ast.Return) -> NoReturn:
+    returned = node.value if isinstance(node, ast.Return) else None
+    leave(type(node), expressions.evaluate(returned) if returned else None)
+
+
+def leave(kind: type, value: Any) -> NoReturn:
+    """Makes a `break`, a `continue` or a `return`, by way of any clean-up code."""
     flow = capture()
     frame, handler = flow.frame, flow.handler
-    value = (
-        expressions.evaluate(node.value) if isinstance(node, ast.Return) and node.value else None
-    )
     enclosing = frame.enclosing
     frame.enclosing = list(enclosing)
     try:
@@ -215,8 +218,10 @@ def _leave(node: ast.Break | ast.Continue | ast.Return) -> NoReturn:
             if isinstance(entry, Cleanup):
                 flow.handler = entry.handler
                 entry.run()
-            elif not isinstance(node, ast.Return):
-                flow.jump(entry.on_break if isinstance(node, ast.Break) else entry.on_continue)
+            elif isinstance(entry, Detour):
+                flow.jump(entry.target, (kind, value))
+            elif kind is not ast.Return:
+                flow.jump(entry.on_break if kind is ast.Break else entry.on_continue)
         assert frame.on_return
         flow.jump(frame.on_return, value)
     except Throw as thrown:

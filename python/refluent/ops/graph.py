@@ -127,7 +127,7 @@ class Block:
         while block:
             if (entry := block.facts.entries.get(key)) and entry[0] < limit:
                 return entry[1]
-            block, limit = block.parent, block.born
+            limit, block = block.born, block.parent
         return None
 
     def walk(self) -> Iterator[Node]:
