@@ -113,6 +113,11 @@ def test_a_literal_may_be_specialised_on(refluent):
     assert "`n` is 1" in refluent("explain model.py:pick --arg f64[2,3] --arg 1")
 
 
+def test_explain_says_what_runs_as_python(refluent):
+    text = refluent("explain model.py:save --arg f32[2]")
+    assert "`save` runs partly as Python" in text and "line 26: Python, since" in text
+
+
 def test_explain(refluent):
     text = refluent(f"explain {HALVE}")
     assert "`halve` compiles whole" in text and "`x` is float32[8, ?]" in text
@@ -163,7 +168,6 @@ def test_specs(spec, want):
         ("compile model.py:save", "missing a required argument: 'x'"),
         ("compile model.py:save --arg 1 --arg 2", "too many positional arguments"),
         ("compile model.py:save --arg f32[2]", "model.py:26, in save"),
-        ("explain model.py:save --arg f32[2]", "model.py:26, in save"),
         ("compile model.py:repeat --arg f32[?]", "must be known when compiling"),
         ("compile model.py:pick --arg f32[2,2] --arg int", "must be known when compiling"),
         (f"compile {HALVE} --emit ptx", "unknown stage 'ptx'"),

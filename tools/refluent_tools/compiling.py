@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from refluent._api import DEVICES
 from refluent.compiler import stages
 from refluent.errors import CaptureError
-from refluent.runtime.function import lower
+from refluent.runtime.function import CompiledFunction, lower
 from refluent.runtime.lowered import Lowered
-from refluent_tools.arguments import parse_call
+from refluent_tools.arguments import Call, parse_call
 from refluent_tools.loading import load_function
 from refluent_tools.problem import Problem
 
@@ -34,11 +35,25 @@ def compile_to_text(
 
 
 def explain(source: str, specs: Sequence[str]) -> str:
-    return _capture(source, specs).summary()
+    call, function = parse_call(specs), load_function(source)
+    try:
+        return _lower(source, function, call).summary()
+    except _Refused:
+        if call.history.dynamic_axes or call.history.unknown_numbers:
+            raise
+        return CompiledFunction(function, strict=False).explain(*call.args, **call.kwargs)
+
+
+class _Refused(Problem):
+    """The function does not compile whole."""
 
 
 def _capture(source: str, specs: Sequence[str]) -> Lowered:
-    call, function = parse_call(specs), load_function(source)
+    call = parse_call(specs)
+    return _lower(source, load_function(source), call)
+
+
+def _lower(source: str, function: Callable[..., Any], call: Call) -> Lowered:
     name = source.rpartition(":")[2]
     try:
         signature = inspect.signature(function, follow_wrapped=False)
@@ -53,7 +68,7 @@ def _capture(source: str, specs: Sequence[str]) -> Lowered:
     except CaptureError as error:
         is_open = call.history.dynamic_axes or call.history.unknown_numbers
         hint = "\n  A `?` or a scalar's type in --arg is run-time data; a number there is not."
-        raise Problem(f"`{name}` does not compile: {error}{hint if is_open else ''}") from None
+        raise _Refused(f"`{name}` does not compile: {error}{hint if is_open else ''}") from None
 
 
 def _resume(path: Path, stage: str, *, locations: bool) -> str:
