@@ -113,13 +113,30 @@ private:
     return twins[ref] = twin;
   }
 
+  /// The program asked for a new array here. Once its `rf.ref` is gone, and ops such as `x * 1`
+  /// have folded, only this mark tells the read that is left from a copy of our own making.
+  void markRequested(Value tensor) {
+    SmallVector<Value> pending{tensor};
+    DenseSet<Operation *> seen;
+    while (!pending.empty()) {
+      Operation *op = pending.pop_back_val().getDefiningOp();
+      if (auto read = dyn_cast_or_null<ReadOp>(op); read && !isConstant(read.getSource()))
+        read->setAttr("rf.requested", UnitAttr::get(op->getContext()));
+      else if (op && !read && seen.insert(op).second &&
+               (viewedBy(op) || isa<UnaryOp, BinaryOp, SelectOp, CastOp>(op)))
+        llvm::append_range(pending, op->getOperands());
+    }
+  }
+
   Value makeTwin(Value ref) {
     ImplicitLocOpBuilder b(ref.getLoc(), ref.getContext());
     b.setInsertionPointAfterValue(ref);
     Operation *definition = ref.getDefiningOp();
     if (auto made = dyn_cast_or_null<RefOp>(definition)) {
-      if (!isScalar(made.getValue().getType()))
+      if (!isScalar(made.getValue().getType())) {
+        markRequested(made.getValue());
         return made.getValue();
+      }
       return b.create<BroadcastOp>(valueTypeOf(ref), made.getValue(), ValueRange(),
                                    ArrayRef<int64_t>());
     }

@@ -1,4 +1,5 @@
 #include "Analysis/Roots.h"
+#include "Support/Kernel.h"
 #include "Support/Passes.h"
 
 namespace mlir::rf {
@@ -40,6 +41,7 @@ struct Subscript {
 };
 
 struct ElementAccess {
+  Operation *op;
   Value memref;
   SmallVector<Subscript> subscripts;
   bool isStore;
@@ -125,6 +127,8 @@ public:
         for (Operation &op : loop.getBody()->without_terminator())
           if (&op != columns)
             b.clone(op, mapping);
+      for (const ElementAccess &access : accesses)
+        flatten(access, mapping.lookup(access.op), {top, step, lane}, trail);
     };
     // With a constant count, LLVM unrolls the common case.
     Value isFull = b.create<arith::CmpIOp>(arith::CmpIPredicate::eq, active, band);
@@ -137,15 +141,54 @@ public:
   }
 
 private:
+  /// A lane's row is `top + lane`, and its column is `step - lane * trail`.
+  struct Place {
+    Value top, step, lane;
+  };
+
+  /// Addresses the copy of an access as a constant from one pointer for each step. Left alone, LLVM
+  /// keeps a pointer for every access of every row, and runs out of registers.
+  void flatten(const ElementAccess &access, Operation *copy, Place place, int64_t trail) {
+    auto isKnown = [&](const Subscript &subscript) {
+      return !subscript.base || subscript.base == rows.getInductionVar() ||
+             subscript.base == columns.getInductionVar();
+    };
+    if (!rows.isDefinedOutsideOfLoop(access.memref) || !llvm::all_of(access.subscripts, isKnown))
+      return;
+    ImplicitLocOpBuilder b(copy->getLoc(), copy);
+    auto index = [&](Value value) -> OpFoldResult {
+      return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), value);
+    };
+    auto addScaled = [&](OpFoldResult &sum, OpFoldResult value, OpFoldResult stride, int64_t by) {
+      sum = addIndices(b, sum,
+                       multiplyIndices(b, value, multiplyIndices(b, stride, b.getIndexAttr(by))));
+    };
+    Strided view = Strided::of(b, access.memref);
+    OpFoldResult one = b.getIndexAttr(1), position = b.getIndexAttr(0);
+    for (auto [subscript, stride] : llvm::zip(access.subscripts, view.strides)) {
+      addScaled(position, one, stride, subscript.offset);
+      if (!subscript.base)
+        continue;
+      bool isRow = subscript.base == rows.getInductionVar();
+      addScaled(view.offset, index(isRow ? place.top : place.step), stride, subscript.sign);
+      addScaled(position, index(place.lane), stride, subscript.sign * (isRow ? 1 : -trail));
+    }
+    // The view is only a pointer: the position may lie on either side of it.
+    view.sizes = view.strides = {one};
+    SmallVector<Value> operands(copy->getOperands().take_front(access.isStore));
+    operands.append({view.materialize(b), indexValue(b, position)});
+    copy->setOperands(operands);
+  }
+
   /// Fails if the nest does anything whose order could be seen, other than loads and stores.
   bool collectAccesses() {
     return !rows.getBody()
                 ->walk([&](Operation *op) {
                   bool isInner = columns->isProperAncestor(op);
                   if (auto load = dyn_cast<memref::LoadOp>(op))
-                    return add(load.getMemRef(), load.getIndices(), false);
+                    return add(op, load.getMemRef(), load.getIndices(), false);
                   if (auto store = dyn_cast<memref::StoreOp>(op); store && isInner)
-                    return add(store.getMemRef(), store.getIndices(), true);
+                    return add(op, store.getMemRef(), store.getIndices(), true);
                   bool isHarmless = op == columns || isa<scf::IfOp>(op) ||
                                     (!op->getNumRegions() && isMemoryEffectFree(op));
                   return isHarmless ? WalkResult::advance() : WalkResult::interrupt();
@@ -153,8 +196,8 @@ private:
                 .wasInterrupted();
   }
 
-  WalkResult add(Value memref, ValueRange indices, bool isStore) {
-    accesses.push_back({memref, llvm::map_to_vector(indices, Subscript::of), isStore});
+  WalkResult add(Operation *op, Value memref, ValueRange indices, bool isStore) {
+    accesses.push_back({op, memref, llvm::map_to_vector(indices, Subscript::of), isStore});
     return WalkResult::advance();
   }
 

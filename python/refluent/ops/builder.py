@@ -15,7 +15,7 @@ from refluent.ops.graph import Graph, Location, Node, Type, Var, element_of
 MAXIMUM_OPS = 500_000
 
 
-class Unsupported(Exception):  # noqa: N818
+class Unsupported(Exception):
     """The code may be fine in Python, but it cannot be compiled."""
 
     def __init__(self, reason: str, advice: str = "") -> None:
@@ -24,7 +24,7 @@ class Unsupported(Exception):  # noqa: N818
         self.location: Location | None = None
 
 
-class Throw(Exception):  # noqa: N818
+class Throw(Exception):
     """The user's program raises this exception whenever it gets here."""
 
     def __init__(self, exception: BaseException) -> None:
