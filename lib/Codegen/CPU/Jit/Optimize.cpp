@@ -18,7 +18,9 @@ static constexpr StringLiteral pipeline =
     "loop(indvars,loop-deletion,loop-unroll-full),"
     // Unrolling gives the small arrays on the stack constant indices.
     "sroa,gvn,instcombine<no-verify-fixpoint>,dse,adce,"
-    "loop-mssa(licm),simplifycfg"
+    "loop-mssa(licm),simplifycfg,"
+    // Kernels arrive vectorised. This is for the loops that the user wrote element by element.
+    "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg"
     ")";
 
 void refluent::optimize(Module &module, TargetMachine &machine) {
