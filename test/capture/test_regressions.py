@@ -5,7 +5,8 @@ import pytest
 
 from support import check
 
-BOTH = pytest.mark.parametrize("flag", [False, True])
+# A Python bool would be fixed when compiling.
+BOTH = pytest.mark.parametrize("flag", [np.False_, np.True_])
 
 
 @BOTH
@@ -57,3 +58,15 @@ def test_kernel_reads_an_array_that_is_undefined_on_its_path(flag):
         return b - b[::-1]
 
     check(f, np.arange(29.0), np.arange(29, dtype=np.float32), flag)
+
+
+@BOTH
+def test_loop_over_a_list_that_grew_on_one_path_only(flag):
+    def f(n, flag):
+        log = [1.0]
+        if flag:
+            for i in range(n):
+                log.append(i * 0.5)
+        return sum(log), [i * x for i, x in enumerate(log)]
+
+    check(f, 5, flag)

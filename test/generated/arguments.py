@@ -94,5 +94,5 @@ def _call(rng: Random, signature: Signature) -> str:
     else:
         m = array((signature.rows, n), fourth)
     order = f"positions({rng.randrange(1000)}, {n})"
-    scalars = f"{rng.randint(0, 4)}, {rng.randint(-3, 4)}.0, {rng.random() < 0.5}"
+    scalars = f"{rng.randint(0, 4)}, {rng.randint(-3, 4)}.0, np.{rng.random() < 0.5}_"
     return f"lambda: ({a}, {b}, {array(n, third)}, {m}, {order}, {scalars})"

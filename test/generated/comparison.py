@@ -1,5 +1,6 @@
 """Runs a generated program both ways, and says how the compiled one differs."""
 
+import itertools
 import runpy
 import tempfile
 import traceback
@@ -51,13 +52,12 @@ def _observe(function: Callable[..., Any], arguments: tuple[Any, ...]) -> dict[s
         result = next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
     given = [x for x in arguments if isinstance(x, np.ndarray)]
     arrays = given + [x for x in leaves(result) if isinstance(x, np.ndarray)][:_MOST_ALIASES]
+    pairs = list(enumerate(itertools.combinations(arrays, 2)))
     return {
         "result": result,
         "memory of the arguments": [x if x.base is None else x.base for x in given],
-        "aliasing": [
-            [(x is y, bool(np.shares_memory(x, y))) for y in arrays[:i]]
-            for i, x in enumerate(arrays)
-        ],
+        "aliasing": [bool(np.shares_memory(x, y)) for _, (x, y) in pairs],
+        "identical": {number for number, (x, y) in pairs if x is y},
     }
 
 
@@ -75,6 +75,8 @@ def compare(source: str) -> Verdict:
                 return Verdict("refused", str(error))
             except Exception:
                 return Verdict("internal error", traceback.format_exc(limit=-4))
+            # After a branch between `a` and `a[:]`, either comes back as `a` itself.
+            got["identical"] &= want["identical"]
             for aspect in want:
                 if difference := _difference(got[aspect], want[aspect], aspect):
                     return Verdict("mismatch", f"call {number}, {difference}")

@@ -189,7 +189,7 @@ class Statements(Expressions):
         kinds = {"simple": 6.0 + 4 * depth, "exit": 3 if in_loop else 0.4}
         if depth < self.deepest:
             kinds |= {"if": 2, "loop": 3, "try": 0.6}
-        match self.choose(kinds):
+        match self.rng.choices(list(kinds), list(kinds.values()))[0]:
             case "simple":
                 return self._simple()
             case "exit":
