@@ -18,7 +18,8 @@ SmallVector<Carry> rf::carriesOf(Operation *op) {
     for (auto [i, argument] : llvm::enumerate(loop.getBeforeArguments()))
       carries.push_back({{&op->getOpOperand(i), &loop.getYieldOp()->getOpOperand(i)}, {argument}});
     for (auto [i, argument] : llvm::enumerate(loop.getAfterArguments()))
-      carries.push_back({{&loop.getConditionOp().getArgsMutable()[i]}, {argument, op->getResult(i)}});
+      carries.push_back(
+          {{&loop.getConditionOp().getArgsMutable()[i]}, {argument, op->getResult(i)}});
   }
   return carries;
 }

@@ -9,8 +9,9 @@ LogicalResult RoutineOp::verify() { return verifyDynamicSizes(*this, getSizes())
 
 LogicalResult PackOp::verify() {
   RankedTensorType type = getType();
-  if (!type.hasStaticShape() || static_cast<size_t>(type.getNumElements()) != getElements().size() ||
-      getElements().empty() || type.getElementType() != getElements().front().getType())
+  if (!type.hasStaticShape() ||
+      static_cast<size_t>(type.getNumElements()) != getElements().size() || getElements().empty() ||
+      type.getElementType() != getElements().front().getType())
     return emitOpError() << "needs one scalar for each element of " << type;
   return success();
 }

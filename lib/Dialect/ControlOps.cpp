@@ -7,7 +7,8 @@ static LogicalResult verifyRegions(Operation *op, TypeRange arguments) {
   for (Region &region : op->getRegions()) {
     if (TypeRange(region.getArgumentTypes()) != arguments)
       return op->emitOpError() << "needs a region whose arguments are (" << arguments << ")";
-    if (region.front().empty() || !isa<YieldOp, BreakOp, ContinueOp, RaiseOp>(region.front().back()))
+    if (region.front().empty() ||
+        !isa<YieldOp, BreakOp, ContinueOp, RaiseOp>(region.front().back()))
       return op->emitOpError("needs regions that end with a terminator of the rf dialect");
   }
   return success();

@@ -174,3 +174,13 @@ def test_print_sees_each_value_as_it_was(capsys):
     compiled = capsys.readouterr().err
     report(X.copy())
     assert compiled == capsys.readouterr().err
+
+
+def test_an_attribute_that_is_also_read_through_its_dict_is_refused():
+    def bump(state, names):
+        state.count += 1
+        return names["count"]
+
+    state = types.SimpleNamespace(count=0)
+    with pytest.raises(rf.CaptureError, match="also holds globals or attributes"):
+        strict(bump)(state, vars(state))

@@ -1,6 +1,7 @@
 """How compiled code lives in the process: threads, signals, memory and switches."""
 
 import concurrent.futures
+import gc
 import os
 import re
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -90,6 +92,15 @@ def test_results_outlive_their_function():
     del f
     assert (first == 1).all()
     assert (second == 2).all()
+
+
+def test_the_arguments_of_a_first_call_are_not_kept():
+    x, f = np.ones(100), rf.jit(lambda x, i: x[i] * x, strict=True)
+    f(x, 1)
+    reference = weakref.ref(x)
+    del x
+    gc.collect()
+    assert reference() is None
 
 
 def run_script(folder, **environment):

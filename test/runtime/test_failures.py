@@ -106,3 +106,15 @@ def test_bad_options_are_named():
         rf.jit(3)
     with pytest.raises(ValueError, match="REFLUENT_DEVICE"):
         rf.jit(checksum, device="abacus")
+
+
+def test_a_fault_in_the_compiler_is_a_refusal_and_not_the_users_exception(monkeypatch):
+    monkeypatch.setattr("refluent.compiler.stages.pipeline", lambda stage: "rf-verify-stage")
+    with pytest.raises(rf.CaptureError, match="fault in Refluent"):
+        rf.jit(element, strict=True)(X, 1)
+    with pytest.warns(rf.FallbackWarning, match="fault in Refluent"):
+        assert rf.jit(element)(X, 1) == 1
+
+    monkeypatch.setattr("refluent.capture.containers.get_item", None)
+    with pytest.raises(rf.CaptureError, match="fault in Refluent"):
+        rf.jit(element, strict=True)(X, 1)

@@ -20,17 +20,14 @@ from refluent.capture import (
 from refluent.capture.context import capture
 from refluent.capture.objects import Closure, Super, new_dict, new_list
 from refluent.ops.builder import Throw, Unsupported
+from refluent.ops.registry import registrar
 from refluent.ops.values import Scalar
 
 _HANDLERS: dict[type, Callable[[Any], Any]] = {}
 
 
 def _handles[F: Callable[[Any], Any]](*kinds: type) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        _HANDLERS.update(dict.fromkeys(kinds, function))
-        return function
-
-    return register
+    return registrar(_HANDLERS, kinds)
 
 
 def evaluate(node: ast.expr) -> Any:

@@ -22,6 +22,7 @@ from refluent.capture.objects import (
     ExternalFunction,
     Opaque,
     Range,
+    is_a,
     rebuild_tuple,
 )
 from refluent.ops import layout
@@ -356,8 +357,10 @@ class Outside:
     def is_input(self, array: Array) -> bool:
         return any(value is array for value in self._values.values())
 
-    def is_used_as_namespace(self, source: Source) -> bool:
-        return any(owner == id(source.value) for owner, _ in self._members)
+    def exposes_a_namespace(self) -> bool:
+        """Whether one dict is reached both whole and by name, as `obj.x` and `vars(obj)` are."""
+        owners = {owner for owner, _ in self._members}
+        return any(is_a(v, dict) and id(s.value) in owners for s, v in self._values.items())
 
 
 def _is_library_function(value: Any) -> bool:

@@ -30,7 +30,7 @@ from refluent.capture.loops import Counter, Unroll
 from refluent.capture.objects import Deferred, External, Mutable, Raised
 from refluent.capture.outside import History, Outside, Source
 from refluent.capture.recursion import CallStack
-from refluent.ops.builder import Message, Throw, Unsupported
+from refluent.ops.builder import Message, Throw, Unsupported, internal_fault
 from refluent.ops.graph import Block, Graph, Location, Var
 from refluent.ops.values import Scalar
 
@@ -98,13 +98,11 @@ class Capture(Flow):
                 captured.refusal = refusal
             except RecursionError:
                 captured.refusal = Unsupported("the program is nested too deeply to capture")
-        if any(
-            s.cls is dict and s.source and self.outside.is_used_as_namespace(s.source)
-            for s in self._written
-        ):
-            captured.refusal = Unsupported(
-                "a dict is changed that also holds globals or attributes"
-            )
+            except Exception as error:
+                # It must not pass for an exception that the user's program raised.
+                captured.refusal = internal_fault(error)
+        if self._written and self.outside.exposes_a_namespace():
+            captured.refusal = Unsupported("a dict is used that also holds globals or attributes")
         if captured.refusal:
             captured.refusal.location = captured.refusal.location or self.location
             return captured

@@ -23,16 +23,13 @@ from refluent.capture.context import Cleanup, Detour, LoopExits, capture
 from refluent.capture.flow import Target
 from refluent.capture.objects import new_list
 from refluent.ops.builder import Throw, Unsupported
+from refluent.ops.registry import registrar
 
 _HANDLERS: dict[type, Callable[[Any], None]] = {}
 
 
 def _handles[F: Callable[[Any], None]](*kinds: type) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        _HANDLERS.update(dict.fromkeys(kinds, function))
-        return function
-
-    return register
+    return registrar(_HANDLERS, kinds)
 
 
 def run_block(body: Sequence[ast.stmt]) -> None:

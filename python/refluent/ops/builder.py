@@ -24,6 +24,15 @@ class Unsupported(Exception):
         self.location: Location | None = None
 
 
+def internal_fault(error: Exception) -> Unsupported:
+    """Our own failure as a refusal, so that the user's program can still run."""
+    refusal = Unsupported(
+        f"the compiler failed ({type(error).__name__}: {error})", "This is a fault in Refluent."
+    )
+    refusal.__cause__ = error
+    return refusal
+
+
 class Throw(Exception):
     """The user's program raises this exception whenever it gets here."""
 

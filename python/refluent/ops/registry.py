@@ -16,7 +16,9 @@ ATTRIBUTES: dict[str, Function] = {}
 INTERPRETED: dict[Function, Function] = {}
 
 
-def _registrar[F: Function](table: dict[Any, Function], keys: tuple[Any, ...]) -> Callable[[F], F]:
+def registrar[F: Function](table: dict[Any, Function], keys: tuple[Any, ...]) -> Callable[[F], F]:
+    """A decorator that enters a function in a table under each of the keys."""
+
     def register(function: F) -> F:
         table.update(dict.fromkeys(keys, function))
         return function
@@ -31,17 +33,17 @@ def implements[F: Function](*originals: Any) -> Callable[[F], F]:
     same. It raises `Throw` where the original certainly raises. Any other exception, an argument
     that its signature lacks included, means that the call is not compiled.
     """
-    return _registrar(FUNCTIONS, originals)
+    return registrar(FUNCTIONS, originals)
 
 
 def method[F: Function](*names: str) -> Callable[[F], F]:
     """Registers a method of arrays and NumPy scalars."""
-    return _registrar(METHODS, names)
+    return registrar(METHODS, names)
 
 
 def attribute[F: Function](*names: str) -> Callable[[F], F]:
     """Registers an attribute of arrays and NumPy scalars."""
-    return _registrar(ATTRIBUTES, names)
+    return registrar(ATTRIBUTES, names)
 
 
 def interpreted(function: Function) -> Function:

@@ -21,7 +21,8 @@ from refluent.capture.session import Captured, capture_call
 from refluent.compiler import stages
 from refluent.compiler.emit import emit, symbol_of
 from refluent.errors import CaptureError, FallbackWarning
-from refluent.ops.builder import Unsupported
+from refluent.ops.builder import Unsupported, internal_fault
+from refluent.ops.graph import Graph
 from refluent.runtime import reports
 from refluent.runtime.lowered import Lowered
 
@@ -167,6 +168,18 @@ class CompiledFunction(_native.Dispatcher):
             self._fallbacks[refusal.location] = Fallback(self.__wrapped__, refusal, warn)
         return self._fallbacks[refusal.location]
 
+    def _compile(self, graph: Graph) -> _native.Executable | None:
+        module = emit(graph, stages.shared_context())
+        try:
+            stages.advance(module, "llvm", graph.name)
+        except stages.CompilerError as error:
+            refusal = internal_fault(error)
+            refusal.location = graph.location
+            self._refuse(refusal)
+            return None
+        self._compilations += 1
+        return _native.Executable(module, symbol_of(graph))
+
     def _build(
         self,
         captured: Captured,
@@ -174,12 +187,7 @@ class CompiledFunction(_native.Dispatcher):
         keywords: tuple[str, ...],
         instead: Callable[..., Any],
     ) -> _native.Specialization:
-        executable = None
-        if not captured.refusal:
-            module = emit(captured.graph, stages.shared_context())
-            stages.advance(module, "llvm", captured.graph.name)
-            executable = _native.Executable(module, symbol_of(captured.graph))
-            self._compilations += 1
+        executable = None if captured.refusal else self._compile(captured.graph)
         outside, sites = captured.outside, captured.sites
         on_exit = functools.partial(self._on_exit, sites)
         return _native.Specialization(
@@ -203,14 +211,15 @@ class CompiledFunction(_native.Dispatcher):
         kwargs: dict[str, Any] | None,
     ) -> Any:
         site, delivery = sites[number], Delivery(payload, objects)
-        value = site.value(delivery)
         if site.kind == "give up" and not site.follows_effect:
-            refusal = Unsupported(str(value), "Compiled code cannot go on from this value.")
+            reason = str(site.value(delivery))
+            refusal = Unsupported(reason, "Compiled code cannot go on from this value.")
             refusal.location = site.location
             self._refuse(refusal)
             return self.__wrapped__(*args, **(kwargs or {}))
         if site.replay:
             site.replay(delivery)
+        value = site.value(delivery)
         if site.kind != "return":
             reports.raise_at(value, site.location)
         return value
