@@ -25,6 +25,7 @@ from refluent.capture.context import capture
 from refluent.capture.flow import Target
 from refluent.capture.objects import (
     CONSUMED,
+    Growing,
     Iterator,
     Mutable,
     Range,
@@ -120,10 +121,13 @@ def advance(iterator: Any, exhausted: Callable[[], Any]) -> Any:
 
 
 def _undecided_source(value: Any) -> Union | None:
-    """What `zip`, `enumerate` or the like draws on, if its type depends on the path taken."""
+    """A choice of types that decides how to loop over `value`, or over what it draws on."""
     value = capture().narrow(value)
     if isinstance(value, Recipe) and value.static in ADAPTERS:
         return next(filter(None, map(_undecided_source, value.parts)), None)
+    if is_a(value, list) and isinstance(contents := capture().read(value), Union):
+        # Lengths that are all known share one unrolled loop.
+        return contents if any(isinstance(x, Growing) for x in contents.options.values()) else None
     return value if isinstance(value, Union) else None
 
 
