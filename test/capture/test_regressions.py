@@ -70,3 +70,15 @@ def test_loop_over_a_list_that_grew_on_one_path_only(flag):
         return sum(log), [i * x for i, x in enumerate(log)]
 
     check(f, 5, flag)
+
+
+def test_alternating_between_buffers_does_not_fix_the_number_of_steps():
+    def f(a, steps):
+        buffers = [a, np.zeros_like(a)]
+        for step in range(steps):
+            buffers[(step + 1) % 2][1:] = buffers[step % 2][:-1] + 1
+        return buffers[steps % 2]
+
+    compiled = check(f, np.arange(5.0), 3)
+    check(compiled, np.arange(5.0), 40)
+    assert compiled.cache_info().compilations == 1

@@ -125,12 +125,21 @@ def count_of(items: Items) -> Any:
     return growing.length(items) if isinstance(items, Growing) else len(items)
 
 
+def _is_worth_fixing(index: Scalar, count: int) -> bool:
+    causes = index.origin.causes if index.origin else ()
+    if not index.origin or any(isinstance(c, Counter) and not c.can_unroll for c in causes):
+        return False
+    # In `buffers[step % 2]`, a branch for each item is less code than a copy for each step.
+    low, high = integers.bounds_of(index)
+    cycles = -count <= low and high < count
+    return not cycles or all(isinstance(c, Counter) and c.most_trips <= count for c in causes)
+
+
 def position_in(index: Any, count: Any, problem: str) -> Any:
     """An index as a position that is checked, and constant if unrolling or a guard makes it so."""
     flow = capture()
     index = operators.apply(operator.index, index)
-    origin = index.origin if isinstance(index, Scalar) and isinstance(count, int) else None
-    if origin and all(cause.can_unroll for cause in origin.causes if isinstance(cause, Counter)):
+    if isinstance(index, Scalar) and isinstance(count, int) and _is_worth_fixing(index, count):
         index = flow.concrete(index, "this index")
     from_end = integers.wrapping("add", index, count)
     position = integers.choose(integers.compare("lt", index, 0), from_end, index)

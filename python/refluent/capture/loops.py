@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -31,6 +32,7 @@ class Counter:
     """Stands for a rolled loop among the causes of a number."""
 
     can_unroll: bool
+    most_trips: float
 
 
 class Unroll(BaseException):
@@ -70,7 +72,8 @@ def roll(trip: Trip, count: Any, dead: Collection[Mutable], *, can_unroll: bool)
     `trip` is given the target that starts the next trip, and the trip's number. Returns False,
     having captured nothing, if the loop has to be unrolled instead.
     """
-    flow, counter = capture(), Counter(can_unroll)
+    flow = capture()
+    counter = Counter(can_unroll, math.inf if count is None else bounds_of(count)[1])
     outer, state, location, jumps = flow.block, flow.state, flow.location, len(flow.jumps)
     is_outermost = flow.loop_hints is None
     hints = flow.loop_hints = {} if flow.loop_hints is None else flow.loop_hints
