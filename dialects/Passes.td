@@ -95,6 +95,17 @@ def InsertPolls : Pass<"rf-insert-polls", "::mlir::ModuleOp"> {
   }];
 }
 
+def IsolateKernels : Pass<"rf-isolate-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Give each kernel of a long function a task of its own";
+  let description = [{
+    LLVM's time grows faster than the number of loops in one function. A parallel loop of one trip
+    is outlined like any other and runs on the calling thread, and identical tasks are merged.
+  }];
+  let options = [Option<"maximumInline", "maximum-inline", "int64_t", "32",
+                        "How many kernels a function may have and keep them in line">];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::arith::ArithDialect"];
+}
+
 def VectorizeKernels : Pass<"rf-vectorize-kernels", "::mlir::ModuleOp"> {
   let summary = "Turn linalg kernels into loops over vectors";
   let options = [Option<"vectorBits", "vector-bits", "int64_t", "256", "Width of a register">];

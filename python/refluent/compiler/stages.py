@@ -35,7 +35,8 @@ def pipeline(stage: str) -> str:
         "linalg": """rf-convert-to-linalg,
                      func.func(cse, rf-prune-carried, canonicalize, cse, rf-fuse-kernels)""",
         "buffers": "func.func(rf-tile-kernels, rf-skew-loops), rf-plan-buffers, rf-insert-polls",
-        "llvm": f"""rf-vectorize-kernels{{vector-bits={target["vector_bits"]}}},
+        "llvm": f"""func.func(rf-isolate-kernels),
+                    rf-vectorize-kernels{{vector-bits={target["vector_bits"]}}},
                     rf-lower-math{{isa={target["isa"]}}}, cse, rf-convert-to-llvm""",
     }[stage]
 
