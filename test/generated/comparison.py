@@ -52,12 +52,14 @@ def _observe(function: Callable[..., Any], arguments: tuple[Any, ...]) -> dict[s
         result = next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
     given = [x for x in arguments if isinstance(x, np.ndarray)]
     arrays = given + [x for x in leaves(result) if isinstance(x, np.ndarray)][:_MOST_ALIASES]
+    whole = given + [x for x in arrays if not isinstance(x.base, np.ndarray)]
     pairs = list(enumerate(itertools.combinations(arrays, 2)))
     return {
         "result": result,
         "memory of the arguments": [x if x.base is None else x.base for x in given],
         "aliasing": [bool(np.shares_memory(x, y)) for _, (x, y) in pairs],
-        "identical": {number for number, (x, y) in pairs if x is y},
+        # A view that crosses a branch may come back as several objects over the same elements.
+        "identical": {n for n, (x, y) in pairs if x is y and any(x is z for z in whole)},
     }
 
 
@@ -72,7 +74,7 @@ def compare(source: str) -> Verdict:
             try:
                 got = _observe(compiled, make_arguments())
             except rf.CaptureError as error:
-                return Verdict("refused", str(error))
+                return Verdict("internal error" if error.__cause__ else "refused", str(error))
             except Exception:
                 return Verdict("internal error", traceback.format_exc(limit=-4))
             # After a branch between `a` and `a[:]`, either comes back as `a` itself.
