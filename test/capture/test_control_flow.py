@@ -1,6 +1,8 @@
 """Branches, loops and jumps, and the types that meet after them."""
 
+import concurrent.futures
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -254,3 +256,20 @@ def test_nested_loops_are_not_walked_exponentially_often(tmp_path, monkeypatch):
 
     check_each(__import__("nested").nest, (X, 2), (X, 0))
     assert len(walks) < 2 * 12**2
+
+
+def test_a_long_chain_of_early_exits_compiles_and_an_absurd_one_is_refused():
+    def first_above(x, items):
+        for i, item in enumerate(items):
+            if item > x[2]:
+                return i
+        return None
+
+    usual = threading.stack_size(256 << 10)
+    try:
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            pool.submit(check, first_above, X, [0.5] * 299 + [3.0]).result()
+    finally:
+        threading.stack_size(usual)
+    with pytest.raises(rf.CaptureError, match="too many branches"):
+        rf.jit(first_above, strict=True)(X, [0.5] * 4000)

@@ -1,10 +1,12 @@
+import pytest
+
 from generated import comparison
 from generated.programs import generate
 from generated.reducer import reduce
 from generated.reference import count_raising_calls
 from generated.worker import Worker
 
-COUNT = 100
+COUNT, BATCH = 100, 20
 
 
 def module(body, argument="np.arange(4.0)"):
@@ -12,11 +14,12 @@ def module(body, argument="np.arange(4.0)"):
     return f"import numpy as np\ndef program(a):\n{lines}CALLS = [lambda: ({argument},)]\n"
 
 
-def test_programs_compile_and_match_numpy():
-    verdicts = {seed: comparison.compare(generate(seed)) for seed in range(COUNT)}
+@pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+def test_programs_compile_and_match_numpy(first):
+    verdicts = {seed: comparison.compare(generate(seed)) for seed in range(first, first + BATCH)}
     assert not {seed: v for seed, v in verdicts.items() if v.kind not in ("same", "refused")}
     refused = {seed: v.detail for seed, v in verdicts.items() if v.kind == "refused"}
-    assert len(refused) <= COUNT // 50, refused
+    assert not refused
 
 
 def test_a_seed_decides_the_program():

@@ -5,16 +5,19 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn
 
 from refluent.capture import forms
 from refluent.capture.forms import Arrival, Form
 from refluent.capture.objects import UNBOUND, External, Mutable, Union
 from refluent.ops import integers
-from refluent.ops.builder import Builder, Throw
+from refluent.ops.builder import Builder, Throw, Unsupported
 from refluent.ops.graph import Block, Graph, Location, Node, Type, Var, now
 from refluent.ops.values import BOOL, Scalar
+
+# Each early exit nests what follows it, and the passes recurse through nested regions.
+MAXIMUM_NESTING = 1024
 
 type State = dict[Mutable, Any]
 # What crosses a join: mutable objects' contents, and under None the value of the construct.
@@ -109,6 +112,12 @@ class Flow(Builder):
 
     def run_region(self, block: Block, target: Target, body: Callable[[], Any]) -> None:
         """Captures `body` into a block. If it ends normally, that is an edge to the target."""
+        if block.depth > MAXIMUM_NESTING:
+            raise Unsupported(
+                "too many branches that may leave early follow one another here",
+                "Loop over an array instead of a long list.",
+            )
+        self.graph.depth = max(self.graph.depth, block.depth)
         self.block, self.state = block, dict(target.entry)
         self._depth += 1
         try:
@@ -159,6 +168,11 @@ class Flow(Builder):
         block = Block(outer)
         self.run_region(block, target, lambda: body(target))
         self.block, self.location = outer, location
+        if [edge.block for edge in target.edges] == [block]:
+            # Straight-line code joins the outer block, so that many calls do not make a long chain.
+            outer.nodes.extend(block.nodes)
+            outer.facts.entries.update(block.facts.entries)
+            return self._resume(replace(target, edges=[target.edges[0]._replace(block=outer)]))
         if all(edge.block is block.end() for edge in target.edges):
             outer.sequel = block
             return self._resume(target)

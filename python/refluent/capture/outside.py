@@ -109,6 +109,7 @@ class Outside:
         self._sources: dict[tuple[Any, ...], Source] = {}
         self._checked: set[tuple[Any, ...]] = set()
         self._values: dict[Source, Any] = {}
+        self._items: dict[Source, tuple[Any, ...]] = {}
         self._by_identity: dict[int, Source] = {}
         self._members: dict[tuple[int, Any], External] = {}
 
@@ -244,7 +245,10 @@ class Outside:
         return count
 
     def items(self, source: Source) -> tuple[Any, ...]:
-        return tuple(self.value(self.item(source, i)) for i in range(self.length(source)))
+        if source not in self._items:
+            positions = range(self.length(source))
+            self._items[source] = tuple(self.value(self.item(source, i)) for i in positions)
+        return self._items[source]
 
     def _entries(self, source: Source) -> Entries:
         self.length(source)

@@ -104,6 +104,10 @@ class Block:
     # Whether it is a side of a branch.
     is_conditional: bool = False
     born: int = field(default_factory=now)
+    depth: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.depth = self.parent.depth + 1 if self.parent else 0
 
     def __iter__(self) -> Iterator[Node]:
         block: Block | None = self
@@ -168,3 +172,5 @@ class Graph:
     body: Block = field(default_factory=lambda: Block(None))
     results: Sequence[Type] = ()
     subroutines: Sequence[Subroutine] = ()
+    # The depth of its deepest block.
+    depth: int = 0

@@ -20,6 +20,7 @@ from refluent.capture.outside import History
 from refluent.capture.session import Captured, capture_call
 from refluent.compiler import stages
 from refluent.compiler.emit import emit, symbol_of
+from refluent.compiler.stack import with_room_for
 from refluent.errors import CaptureError, FallbackWarning
 from refluent.ops.builder import Unsupported, internal_fault
 from refluent.ops.graph import Graph
@@ -169,16 +170,20 @@ class CompiledFunction(_native.Dispatcher):
         return self._fallbacks[refusal.location]
 
     def _compile(self, graph: Graph) -> _native.Executable | None:
-        module = emit(graph, stages.shared_context())
-        try:
+        def lower_and_load() -> _native.Executable:
+            module = emit(graph, stages.shared_context())
             stages.advance(module, "llvm", graph.name)
+            return _native.Executable(module, symbol_of(graph))
+
+        try:
+            executable = with_room_for(graph, lower_and_load)
         except stages.CompilerError as error:
             refusal = internal_fault(error)
             refusal.location = graph.location
             self._refuse(refusal)
             return None
         self._compilations += 1
-        return _native.Executable(module, symbol_of(graph))
+        return executable
 
     def _build(
         self,

@@ -7,6 +7,7 @@ import re
 from refluent.capture.session import Captured
 from refluent.compiler import stages
 from refluent.compiler.emit import emit
+from refluent.compiler.stack import with_room_for
 
 
 class Lowered:
@@ -16,9 +17,12 @@ class Lowered:
     def ir(self, stage: str = "rf", *, locations: bool = False) -> str:
         """The text of a stage: `rf`, `core`, `linalg`, `buffers`, `llvm` or `asm`."""
         graph = self._captured.graph
-        return stages.render(
-            emit(graph, stages.new_context()), stage, graph.name, locations=locations
-        )
+
+        def render() -> str:
+            module = emit(graph, stages.new_context())
+            return stages.render(module, stage, graph.name, locations=locations)
+
+        return with_room_for(graph, render)
 
     def summary(self) -> str:
         """What the call becomes, and what is guarded, in words."""
