@@ -1,9 +1,13 @@
 #include "Codegen/CPU/Jit/Optimize.h"
 
+#include "Runtime/Services.h"
+#include "llvm/Analysis/LoopAccessAnalysis.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
+#include <mutex>
 
 using namespace llvm;
 
@@ -23,7 +27,27 @@ static constexpr StringLiteral pipeline =
     "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg"
     ")";
 
+/// LLVM would test a whole nest's arrays for overlap at once, so a loop that updates one row of a
+/// matrix from another would never take its vector path. Nothing but a global option changes that.
+static void checkOverlapForEachRow() { VectorizerParams::HoistRuntimeChecks = false; }
+
+/// Keeps the rare poll from splitting a hot loop's code.
+static void markPollsCold(Module &module) {
+  Function *service = module.getFunction("refluent_service");
+  if (!service)
+    return;
+  for (User *user : service->users())
+    if (auto *call = dyn_cast<CallInst>(user))
+      if (auto *kind = dyn_cast<ConstantInt>(call->getArgOperand(1));
+          kind && kind->equalsInt(static_cast<uint64_t>(refluent::Service::Poll)))
+        call->addFnAttr(Attribute::Cold);
+}
+
 void refluent::optimize(Module &module, TargetMachine &machine) {
+  static std::once_flag configured;
+  std::call_once(configured, checkOverlapForEachRow);
+  markPollsCold(module);
+
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
