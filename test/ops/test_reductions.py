@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import check
 
 DTYPES = [np.bool_, np.int8, np.uint64, np.float16, np.float32, np.complex128]

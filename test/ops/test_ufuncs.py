@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import check
 
 FLOATS = [0.0, -0.0, 0.5, 1.0, -1.0, 2.0, -2.5, 0.1, np.inf, -np.inf, np.nan]
