@@ -79,9 +79,55 @@ void FunctionLowering::lower(AllocOp op) {
          Array::allocate(b, type.getElementType(), mixedIndices(type.getShape(), op.getSizes())));
 }
 
+/// Copies one vector to another as NumPy's assignment does. If their strides have one sign it takes
+/// no snapshot, and only picks a direction, so with unequal strides it can read what it just wrote.
+static void copyInOrder(ImplicitLocOpBuilder &b, const Array &source, const Array &target,
+                        function_ref<void()> copySnapshot) {
+  using enum arith::CmpIPredicate;
+  Strided from = source.strided(b), to = target.strided(b);
+  Value zero = b.create<arith::ConstantIndexOp>(0), count = indexValue(b, to.sizes[0]);
+  Value width = b.create<arith::ConstantIndexOp>(byteWidth(target.elementType()));
+  Value last = b.create<arith::SubIOp>(count, b.create<arith::ConstantIndexOp>(1));
+  Value fromStride = indexValue(b, from.strides[0]), toStride = indexValue(b, to.strides[0]);
+  auto compare = [&](arith::CmpIPredicate test, Value x, Value y) -> Value {
+    return b.create<arith::CmpIOp>(test, x, y);
+  };
+  Value descends = compare(slt, toStride, zero);
+  Value lowest = b.create<arith::SelectOp>(descends, last, zero);
+  auto lowestAddress = [&](const Strided &view, Value stride) -> Value {
+    Value element = b.create<arith::AddIOp>(indexValue(b, view.offset),
+                                            b.create<arith::MulIOp>(lowest, stride));
+    return b.create<arith::AddIOp>(b.create<memref::ExtractAlignedPointerAsIndexOp>(view.base),
+                                   b.create<arith::MulIOp>(element, width));
+  };
+  Value gap = b.create<arith::SubIOp>(lowestAddress(to, toStride), lowestAddress(from, fromStride));
+  Value step = b.create<arith::MaxSIOp>(fromStride, b.create<arith::SubIOp>(zero, fromStride));
+  Value span = b.create<arith::MulIOp>(b.create<arith::MulIOp>(count, step), width);
+  Value isAhead = b.create<arith::AndIOp>(compare(sgt, gap, zero), compare(slt, gap, span));
+  Value backwards = b.create<arith::XOrIOp>(descends, isAhead);
+
+  Value opposed = compare(slt, b.create<arith::MulIOp>(fromStride, toStride), zero);
+  auto branch = b.create<scf::IfOp>(opposed, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  copySnapshot();
+  b.setInsertionPointToStart(branch.elseBlock());
+  emitLoops(b, to.sizes, [&](ValueRange trip) {
+    Value index =
+        b.create<arith::SelectOp>(backwards, b.create<arith::SubIOp>(last, trip[0]), trip[0]);
+    target.store(b, source.load(b, index), index);
+  });
+}
+
 void FunctionLowering::lower(WriteOp op) {
   Array target = array(op.getTarget());
-  emitCopy(b, arrayOrSplat(op.getValue(), target.sizes), target);
+  auto copy = [&] { emitCopy(b, arrayOrSplat(op.getValue(), target.sizes), target); };
+  auto read = op.getValue().getDefiningOp<ReadOp>();
+  // A read that stands for a copy the program made is a snapshot in any case.
+  if (op->hasAttr("rf.in_order") && target.rank() == 1 && read && !read->hasAttr("rf.requested") &&
+      hazards.mayAlias(read.getSource(), op.getTarget()))
+    return copyInOrder(b, array(read.getSource()), target, copy);
+  copy();
 }
 
 void FunctionLowering::lower(LoadOp op) {

@@ -1,8 +1,11 @@
 """Programs that once came out wrong, most of them reduced from generated ones."""
 
+import itertools
+
 import numpy as np
 import pytest
 
+import refluent as rf
 from support import check
 
 # A Python bool would be fixed when compiling.
@@ -82,3 +85,24 @@ def test_alternating_between_buffers_does_not_fix_the_number_of_steps():
     compiled = check(f, np.arange(5.0), 3)
     check(compiled, np.arange(5.0), 40)
     assert compiled.cache_info().compilations == 1
+
+
+def test_a_maximum_of_a_magnitude_and_zero_keeps_the_magnitude():
+    def clipped(x):
+        return np.clip(np.abs(x), 0, 3), np.maximum(np.abs(x), 0.0), np.minimum(0.0, np.abs(x))
+
+    for repeats in (1, 20):
+        check(clipped, np.tile([1.0, -4.0, np.nan, -0.0, -2.0], repeats))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_overlapping_vectors_of_unequal_strides_are_copied_in_numpys_order(sign):
+    def shuffle(x, to, to_step, start, step):
+        x[to::to_step][:6] = x[start::step][:6]
+        x[::3][:6] = x[4:10]
+        x[1::3][:6] = x[4:10].copy()
+        np.copyto(x[24::3][:6], x[28:34])
+
+    compiled = rf.jit(shuffle, strict=True)
+    for to, to_step, start, step in itertools.product((20, 23), (1, 3), (19, 24), (1, 2, 3, -2)):
+        check(compiled, np.arange(45.0), to, sign * to_step, start, sign * step)

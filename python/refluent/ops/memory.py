@@ -82,11 +82,15 @@ def store(target: Array, indices: Sequence[Any], number: Any) -> None:
     _modify("rf.store", var_of(number, target.dtype), target, index_vars(indices))
 
 
-def write(target: Array, value: Any) -> None:
-    """Replaces every element by a value of the target's dtype that is known to broadcast to it."""
+def write(target: Array, value: Any, *, in_order: bool = False) -> None:
+    """Replaces every element by a value of the target's dtype that is known to broadcast to it.
+
+    `in_order` copies a vector element by element, as NumPy's assignment does even under overlap.
+    """
     if isinstance(value, Array) and value.ndim:
         value = views.broadcast(value, target.shape)
-    _modify("rf.write", var_of(value, target.dtype), target, ())
+    attributes = {"rf.in_order": True} if in_order else {}
+    _modify("rf.write", var_of(value, target.dtype), target, (), **attributes)
 
 
 def scatter(target: Array, indices: Sequence[Array], value: Any, kind: str | None = None) -> None:

@@ -3,10 +3,13 @@
 #include "Runtime/Services.h"
 #include "llvm/Analysis/LoopAccessAnalysis.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
 #include <mutex>
 
 using namespace llvm;
@@ -15,17 +18,55 @@ static constexpr StringLiteral pipeline =
     // Parallel loops often have identical tasks.
     "mergefunc,"
     "function("
-    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "sroa,early-cse,simplifycfg,combine,"
     // A branch on a carried exit code becomes the jump that it stands for.
     "jump-threading,correlated-propagation,simplifycfg,"
     "loop-mssa(loop-rotate,licm),"
     "loop(indvars,loop-deletion,loop-unroll-full),"
     // Unrolling gives the small arrays on the stack constant indices.
-    "sroa,gvn,instcombine<no-verify-fixpoint>,dse,adce,"
+    "sroa,gvn,combine,dse,adce,"
     "loop-mssa(licm),simplifycfg,"
     // Kernels arrive vectorised. This is for the loops that the user wrote element by element.
-    "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg"
+    "loop-vectorize,combine,simplifycfg"
     ")";
+
+namespace {
+/// Compares `x` with zero wherever `fabs(x)` is. InstCombine in LLVM 19 leaves such a comparison
+/// alone in a `max`, and then forgets the `fabs` on merging it with a test for NaN.
+struct CompareWithoutAbs : PassInfoMixin<CompareWithoutAbs> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+    using namespace PatternMatch;
+    for (Instruction &instruction : instructions(function)) {
+      auto *compare = dyn_cast<FCmpInst>(&instruction);
+      if (!compare)
+        continue;
+      if (match(compare->getOperand(0), m_AnyZeroFP()))
+        compare->swapOperands();
+      Value *x;
+      while (match(compare->getOperand(0), m_FAbs(m_Value(x))) &&
+             match(compare->getOperand(1), m_AnyZeroFP())) {
+        // A predicate is a set of outcomes. A magnitude is greater wherever `x` is unequal.
+        unsigned outcomes = compare->getPredicate();
+        unsigned unequal = outcomes & FCmpInst::FCMP_OGT ? FCmpInst::FCMP_ONE : 0;
+        compare->setPredicate(FCmpInst::Predicate((outcomes & FCmpInst::FCMP_UEQ) | unequal));
+        compare->setOperand(0, x);
+      }
+    }
+    PreservedAnalyses preserved;
+    preserved.preserveSet<CFGAnalyses>();
+    return preserved;
+  }
+};
+} // namespace
+
+static bool parseCombine(StringRef name, FunctionPassManager &passes,
+                         ArrayRef<PassBuilder::PipelineElement>) {
+  if (name != "combine")
+    return false;
+  passes.addPass(CompareWithoutAbs());
+  passes.addPass(InstCombinePass());
+  return true;
+}
 
 /// LLVM would test a whole nest's arrays for overlap at once, so a loop that updates one row of a
 /// matrix from another would never take its vector path. Nothing but a global option changes that.
@@ -59,6 +100,7 @@ void refluent::optimize(Module &module, TargetMachine &machine) {
   functions.registerPass([&] { return TargetLibraryAnalysis(library); });
 
   PassBuilder builder(&machine);
+  builder.registerPipelineParsingCallback(parseCombine);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);

@@ -200,8 +200,16 @@ def assign(target: Array, value: Any) -> None:
         raise Throw(ValueError("setting an array element with a sequence."))
     # `x[1:] += 1` ends by assigning a view to itself.
     if source.var is not target.var:
-        memory.write(target, fitted(source, target.shape))
+        memory.write(target, fitted(source, target.shape), in_order=order_shows(source, target))
     return None
+
+
+def order_shows(source: Array, target: Array) -> bool:
+    """Whether an overlap could make NumPy's copy differ from one that reads everything first."""
+    if not source.is_ref or source.ndim != 1 or target.ndim != 1:
+        return False
+    (read,), (written,) = source.layout.strides, target.layout.strides
+    return read is None or written is None or (read != written and read * written > 0)
 
 
 def known_integer(value: Any, purpose: str) -> int:

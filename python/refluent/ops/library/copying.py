@@ -198,4 +198,5 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         if mask.ndim > dst.ndim:
             raise Throw(ValueError("could not broadcast where mask to the destination's shape"))
         value = elementwise.select(views.broadcast(fitted(mask, dst.shape), dst.shape), value, dst)
-    memory.write(dst, value)
+    in_order = isinstance(value, Array) and conversion.order_shows(value, dst)
+    memory.write(dst, value, in_order=in_order)
