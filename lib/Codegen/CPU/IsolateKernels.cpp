@@ -1,3 +1,4 @@
+#include "Codegen/CPU/VectorPlan.h"
 #include "Support/Passes.h"
 
 namespace mlir::rf {
@@ -10,13 +11,10 @@ using namespace mlir::rf;
 
 namespace {
 
-/// Up to this many iterations become straight-line code, whose arrays can live in registers.
-constexpr int64_t unrolledIterations = 16;
-
 bool becomesLoop(linalg::GenericOp kernel) {
   int64_t iterations = 1;
   for (int64_t extent : kernel.getStaticLoopRanges())
-    if (ShapedType::isDynamic(extent) || (iterations *= extent) > unrolledIterations)
+    if (ShapedType::isDynamic(extent) || (iterations *= extent) > maximumUnrolledIterations)
       return true;
   return false;
 }

@@ -12,7 +12,6 @@ static constexpr int64_t cheapBody = 10;
 static constexpr int64_t gatherCostPerLane = 4;
 static constexpr int64_t horizontalReductionCost = 8;
 
-static constexpr int64_t maximumUnrolledIterations = 16;
 static constexpr int64_t maximumUnrolledCost = 320;
 static constexpr int64_t shortLoop = 4;
 static constexpr int64_t maximumStep = 64;

@@ -7,6 +7,9 @@
 
 namespace mlir::rf {
 
+/// Up to this many iterations become straight-line code, whose arrays can live in registers.
+constexpr int64_t maximumUnrolledIterations = 16;
+
 /// The loops nest as `outer`, `vector`, `inner` if the vector loop is parallel, so that each lane
 /// has an output of its own. If it is a reduction they nest as `outer`, `inner`, `vector`.
 struct VectorPlan {

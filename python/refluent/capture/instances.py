@@ -99,11 +99,10 @@ def _stand_in(entry: Any, instance: Any, cls: type, name: str) -> Callable[..., 
         return _initialize_nothing
     if entry is object.__setattr__:
         return store_attribute
-    if name == "__init__" and _is_generated(entry) and dataclasses.is_dataclass(cls):
-        owner = next(base for base in cls.__mro__ if vars(base).get("__init__") is entry)
-        return _dataclass_initializer(owner)
-    if name == "__eq__" and _is_generated(entry) and dataclasses.is_dataclass(cls):
-        owner = next(base for base in cls.__mro__ if vars(base).get("__eq__") is entry)
+    if name in ("__init__", "__eq__") and _is_generated(entry) and dataclasses.is_dataclass(cls):
+        owner = next(base for base in cls.__mro__ if vars(base).get(name) is entry)
+        if name == "__init__":
+            return _dataclass_initializer(owner)
         return _equal_fields if owner is cls else None
     if isinstance(instance, tuple) and getattr(entry, "__module__", None) == "collections":
         return (
