@@ -3,7 +3,7 @@
 import sys
 
 from refluent import _native
-from refluent.compiler import contracts  # noqa: F401  # It registers a pass.
+from refluent.compiler import contracts, transforming  # noqa: F401  # They register passes.
 
 
 def main() -> int:

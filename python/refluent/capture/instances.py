@@ -26,6 +26,7 @@ from refluent.capture.objects import (
     rebuild_tuple,
 )
 from refluent.capture.outside import Source, is_plain_class
+from refluent.capture.transformed import Transformed
 from refluent.ops.builder import Throw, Unsupported
 
 type Missing = Callable[[], Any]
@@ -82,7 +83,7 @@ def _bind(source: Source, instance: Any, cls: type, name: str) -> Any:
     if instance is not None and (stand_in := _stand_in(entry, instance, cls, name)):
         outside.pin(source)
         return Applied.of(stand_in, instance)
-    if isinstance(entry, types.FunctionType | Dispatcher):
+    if isinstance(entry, types.FunctionType | Dispatcher | Transformed):
         function = outside.value(source)
         return function if instance is None else Applied.of(function, instance)
     outside.pin(source)

@@ -25,6 +25,7 @@ from refluent.capture.objects import (
     is_a,
     rebuild_tuple,
 )
+from refluent.capture.transformed import Transformed, apply_transform
 from refluent.ops import layout
 from refluent.ops.builder import Unsupported
 from refluent.ops.graph import I64, Graph, Node, Parameter, Var
@@ -228,6 +229,9 @@ class Outside:
             return ExternalFunction(source)
         if isinstance(value, _native.Dispatcher):
             return part("__wrapped__")
+        if isinstance(value, Transformed):
+            transform = self.pin_value(self.attribute(source, "_transform"))
+            return Applied.of(apply_transform, transform, part("_function"))
         if isinstance(value, types.MethodType):
             return Applied.of(part("__func__"), part("__self__"))
         if type(value) is functools.partial:

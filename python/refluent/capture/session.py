@@ -75,6 +75,8 @@ class Capture(Flow):
         self.handler: Target | None = None
         self.handled: list[Raised] = []
         self.call_depth = 0
+        # How many derivatives are being taken of the code that is being captured.
+        self.derivative_depth = 0
         self.call_stack = CallStack()
         # While positive, a loop that appends to a list is unrolled if it can be.
         self.needs_static_lists = 0

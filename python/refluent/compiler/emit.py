@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,21 @@ from refluent.ops.graph import Block, Case, Graph, Location, Node, Subroutine, T
 def emit(graph: Graph, context: ir.Context) -> ir.Module:
     with context:
         return _Emitter().module(graph)
+
+
+def replace_functions(
+    module: ir.Operation, functions: Sequence[Subroutine], constants: Collection[Node]
+) -> None:
+    """Makes these the whole of a module. Each keeps its own name and attributes."""
+    body = module.regions[0].blocks[0]
+    for old in list(body):
+        module.context._clear_live_operations_inside(old)
+        old.operation.erase()
+    with module.context, module.location:
+        emitter = _Emitter()
+        emitter.symbols = {function: function.name for function in functions}
+        for function in functions:
+            emitter.subroutine(function, function.attributes, constants, body)
 
 
 class _Emitter:
@@ -47,31 +62,36 @@ class _Emitter:
             function = ir.Operation.create(
                 "func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(module.body)
             )
-            constants = _constants_of(graph, graph.body)
+            constants = _constants_of(graph.constants.values(), graph.body)
             arguments = [parameter.var for parameter in graph.parameters]
             self.region(
                 function.regions[0], arguments, [*constants, *graph.prologue, *graph.body], location
             )
+            private = {"sym_visibility": "private"}
             for callee in graph.subroutines:
-                self.subroutine(graph, callee, module)
+                self.subroutine(callee, private, graph.constants.values(), module.body)
         return module
 
-    def subroutine(self, graph: Graph, callee: Subroutine, module: ir.Module) -> None:
-        body, location = callee.body, self.location(callee.location or graph.location)
+    def subroutine(
+        self, callee: Subroutine, given: dict[str, Any], constants: Iterable[Node], place: ir.Block
+    ) -> None:
+        body = callee.body
+        location = self.location(callee.location) if callee.location else ir.Location.current
         inputs = [self.type(var.type) for var in body.arguments] if body else []
-        type_ = ir.FunctionType.get(inputs, list(map(self.type, callee.results)))
-        attributes = self.attributes(
-            {"sym_name": self.symbols[callee], "sym_visibility": "private"}
-        )
+        last = body.end().nodes[-1] if body else None
+        returns = last and last.name == "func.return"
+        results = [var.type for var in last.operands] if last and returns else callee.results
+        type_ = ir.TypeAttr.get(ir.FunctionType.get(inputs, list(map(self.type, results))))
+        attributes = {"sym_name": self.symbols[callee], "function_type": type_} | given
         function = ir.Operation.create(
             "func.func",
-            attributes=attributes | {"function_type": ir.TypeAttr.get(type_)},
+            attributes=self.attributes(attributes),
             regions=1,
             loc=location,
-            ip=ir.InsertionPoint(module.body),
+            ip=ir.InsertionPoint(place),
         )
         if body:
-            nodes = [*_constants_of(graph, body), *body]
+            nodes = [*_constants_of(constants, body), *body]
             self.region(function.regions[0], body.arguments, nodes, location)
 
     def region(
@@ -138,6 +158,8 @@ class _Emitter:
 
     def attribute(self, value: Any) -> ir.Attribute:
         match value:
+            case ir.Attribute():
+                return value
             case Case():
                 return ir.IntegerAttr.get(self.i32, value.number)
             case Subroutine():
@@ -173,9 +195,9 @@ class _Emitter:
         )
 
 
-def _constants_of(graph: Graph, body: Block) -> list[Node]:
+def _constants_of(constants: Iterable[Node], body: Block) -> list[Node]:
     used = {var for node in body.walk() for var in node.operands}
-    return [node for node in graph.constants.values() if node.results[0] in used]
+    return [node for node in constants if node.results[0] in used]
 
 
 def symbol_of(graph: Graph) -> str:

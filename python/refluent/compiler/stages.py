@@ -12,11 +12,14 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 from refluent import _native
-from refluent.compiler import contracts  # noqa: F401
+from refluent.compiler import contracts, transforming  # noqa: F401
+from refluent.ops.builder import Unsupported
 
 STAGES = ("rf", "core", "linalg", "buffers", "llvm", "asm")
 
 _USES_OF_A_CONTEXT = 100
+_TIDY = """rf-prune-carried, rf-promote-refs, canonicalize, cse, rf-speculate-branches, cse,
+           rf-prune-carried"""
 
 _dump_numbers, _context_uses = itertools.count(1), itertools.count()
 
@@ -30,8 +33,7 @@ def pipeline(stage: str) -> str:
     """The passes that lead from the stage before to this one."""
     target = _native.host_target()
     return {
-        "core": """func.func(rf-lower-exits, rf-prune-carried, rf-promote-refs, canonicalize, cse,
-                   rf-speculate-branches, cse, rf-prune-carried)""",
+        "core": f"func.func(rf-lower-exits, {_TIDY})",
         "linalg": """rf-convert-to-linalg,
                      func.func(cse, rf-prune-carried, canonicalize, cse, rf-fuse-kernels)""",
         "buffers": "func.func(rf-tile-kernels, rf-skew-loops), rf-plan-buffers, rf-insert-polls",
@@ -94,6 +96,8 @@ def advance(module: ir.Module, last: str, name: str = "module") -> None:
     for stage in STAGES[STAGES.index(first) : min(STAGES.index(last), STAGES.index("llvm")) + 1]:
         if stage != first:
             _run(module, pipeline(stage), stage, verify_each=is_careful)
+        if stage != first and stage == "core":
+            _expand_transforms(module, is_careful=is_careful)
         module.operation.attributes["rf.stage"] = ir.StringAttr.get(stage, module.context)
         # Release builds of MLIR crash on invalid IR, so what comes in is always verified.
         if is_careful or stage == first:
@@ -103,6 +107,15 @@ def advance(module: ir.Module, last: str, name: str = "module") -> None:
             Path(folder, f"{stem}.{STAGES.index(stage)}-{stage}.mlir").write_text(
                 text_of(module, locations=True)
             )
+
+
+def _expand_transforms(module: ir.Module, *, is_careful: bool) -> None:
+    """`--rf-grad` and `--rf-vmap` take turns, since each expands only what is innermost."""
+    while names := transforming.wanted_by(module):
+        if not any(transforming.run(name, module) for name in names):
+            raise Unsupported("a recursive function differentiates or batches a call of itself")
+        _run(module, "", "core", verify_each=True)
+        _run(module, f"func.func({_TIDY})", "core", verify_each=is_careful)
 
 
 def _run(module: ir.Module, passes: str, stage: str, *, verify_each: bool) -> None:

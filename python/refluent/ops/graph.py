@@ -157,6 +157,8 @@ class Subroutine:
     # Its arguments are the parameters.
     body: Block | None = None
     results: Sequence[Type] = ()
+    # Those of a function that was read from a module.
+    attributes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

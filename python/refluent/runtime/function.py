@@ -18,6 +18,7 @@ from refluent.capture import depth
 from refluent.capture.exits import Delivery, Site
 from refluent.capture.outside import History
 from refluent.capture.session import Captured, capture_call
+from refluent.capture.transformed import Transformed
 from refluent.compiler import stages
 from refluent.compiler.emit import emit, symbol_of
 from refluent.compiler.stack import with_room_for
@@ -66,6 +67,7 @@ class CompiledFunction(_native.Dispatcher):
     def __init__(self, function: Callable[..., Any], *, strict: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._strict = strict
+        self._in_python = function._in_python if isinstance(function, Transformed) else function
         self._history = History()
         # Each specialization, with what its steps check in words.
         self._known: list[tuple[_native.Specialization, Sequence[str]]] = []
@@ -109,7 +111,7 @@ class CompiledFunction(_native.Dispatcher):
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if os.environ.get("REFLUENT_DISABLE_JIT", "0") not in ("", "0"):
-            return self.__wrapped__
+            return self._in_python
         with room_to_capture():
             # Another thread may have compiled this while we waited.
             for specialization, _ in self._known:
@@ -120,7 +122,7 @@ class CompiledFunction(_native.Dispatcher):
             if len(self._known) >= MAXIMUM_SPECIALIZATIONS:
                 self._make_room(args, kwargs)
             captured = capture_call(self.__wrapped__, args, kwargs, self._history)
-            instead = self._fall_back(captured.refusal) if captured.refusal else self.__wrapped__
+            instead = self._fall_back(captured.refusal) if captured.refusal else self._in_python
             specialization = self._build(captured, len(args), tuple(kwargs), instead)
             self._known.append((specialization, captured.outside.explanations))
             return specialization
@@ -154,8 +156,9 @@ class CompiledFunction(_native.Dispatcher):
 
     def _fall_back(self, refusal: Unsupported) -> Callable[..., Any]:
         """What runs the calls whose capture was refused like this."""
-        if self._strict:
+        if self._strict or self._in_python is not self.__wrapped__:
             self._refuse(refusal)
+            return self._in_python
         fallback = self._fallback(refusal)
         fallback.warn(refusal)
         return fallback
@@ -177,9 +180,9 @@ class CompiledFunction(_native.Dispatcher):
 
         try:
             executable = with_room_for(graph, lower_and_load)
-        except stages.CompilerError as error:
-            refusal = internal_fault(error)
-            refusal.location = graph.location
+        except Exception as error:
+            refusal = error if isinstance(error, Unsupported) else internal_fault(error)
+            refusal.location = reports.as_captured(refusal.location, graph)
             self._refuse(refusal)
             return None
         self._compilations += 1
@@ -221,7 +224,7 @@ class CompiledFunction(_native.Dispatcher):
             refusal = Unsupported(reason, "Compiled code cannot go on from this value.")
             refusal.location = site.location
             self._refuse(refusal)
-            return self.__wrapped__(*args, **(kwargs or {}))
+            return self._in_python(*args, **(kwargs or {}))
         if site.replay:
             site.replay(delivery)
         value = site.value(delivery)

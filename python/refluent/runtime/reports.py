@@ -9,7 +9,7 @@ import types
 from typing import Any, NoReturn
 
 from refluent.ops.builder import Unsupported
-from refluent.ops.graph import Location
+from refluent.ops.graph import Graph, Location
 
 
 def describe_refusal(refusal: Unsupported) -> str:
@@ -24,6 +24,18 @@ def describe_refusal(refusal: Unsupported) -> str:
         or "Move this part out of the compiled function, or write it with NumPy arrays."
     )
     return "\n".join([*lines, f"  {advice}"])
+
+
+def as_captured(location: Location | None, graph: Graph) -> Location:
+    """The whole of a location that has been through MLIR, which keeps only where spans start."""
+
+    def starts(place: Location | None) -> tuple[Any, ...]:
+        return (place.line, place.column, starts(place.caller)) if place else ()
+
+    bodies = [graph.body, *(callee.body for callee in graph.subroutines if callee.body)]
+    known = {node.location for body in bodies for node in body.walk()}
+    matches = [place for place in known if starts(place) == starts(location)]
+    return min(matches, key=lambda place: place[:6], default=graph.location)
 
 
 def _excerpt(location: Location) -> list[str]:

@@ -1,0 +1,1 @@
+"""Differentiation and batching: passes on the `rf` dialect, once its control flow is `scf`."""

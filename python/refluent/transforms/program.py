@@ -1,0 +1,167 @@
+"""A module's functions in the form of `ops.graph`, and the queries that passes make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from refluent.ops.builder import Unsupported
+from refluent.ops.graph import Block, Node, Subroutine, Type, Var
+from refluent.ops.kinds import BINARY, COMPARISONS, UNARY
+
+VIEWS = frozenset(
+    f"rf.{name}"
+    for name in (
+        *("slice", "transpose", "broadcast", "reshape", "diagonal", "reinterpret"),
+        *("slot", "watch", "detach"),
+    )
+)
+ELEMENTWISE = frozenset({"rf.unary", "rf.binary", "rf.compare", "rf.select", "rf.cast"})
+# Each has its value as operand 0, and its target as operand 1.
+WRITES = frozenset({"rf.write", "rf.store", "rf.scatter"})
+LOOPS = frozenset({"scf.for", "scf.while"})
+
+_KINDS = {"rf.unary": list(UNARY), "rf.compare": list(COMPARISONS)}
+_BINARY_KINDS = list(BINARY)
+
+
+@dataclass
+class Program:
+    """Any function may use any constant. Every region is one block, which ends in a terminator.
+
+    An `scf.for` counts from 0 by 1, and an `scf.if` has both sides. Nothing of `arith` is left but
+    the constants.
+    """
+
+    functions: list[Subroutine] = field(default_factory=list)
+    constants: dict[tuple[Type, Any], Node] = field(default_factory=dict)
+    # What each scalar constant is, as a NumPy scalar; None for a tensor.
+    values: dict[Var, Any] = field(default_factory=dict)
+
+    def bodies(self) -> list[Block]:
+        return [function.body for function in self.functions if function.body]
+
+    def walk(self) -> Iterator[Node]:
+        for body in self.bodies():
+            yield from body.walk()
+
+    def new_function(self, like: Subroutine, role: str, body: Block) -> Subroutine:
+        """A private function, named after the one that it is derived from."""
+        function = Subroutine(f"{like.name}.{role}.{len(self.functions)}", like.location, body)
+        function.attributes = {"sym_visibility": "private"}
+        self.functions.append(function)
+        return function
+
+
+def kind_of(node: Node) -> str | None:
+    """The name of an op's kind, such as "exp", "add" or "lt"."""
+    case = node.attributes.get("kind")
+    return None if case is None else _KINDS.get(node.name, _BINARY_KINDS)[case.number]
+
+
+def refusal_at(node: Node, reason: str, advice: str = "") -> Unsupported:
+    refusal = Unsupported(reason, advice)
+    refusal.location = node.location
+    return refusal
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        for region in node.regions:
+            yield from region.walk()
+
+
+def callees(nodes: Iterable[Node]) -> list[Subroutine]:
+    """The functions with bodies that these ops may lead to."""
+    reached: dict[Subroutine, None] = {}
+    pending = [nodes]
+    while pending:
+        for node in walk(pending.pop()):
+            callee = node.attributes.get("callee")
+            if callee and callee.body and callee not in reached:
+                reached[callee] = None
+                pending.append(callee.body)
+    return list(reached)
+
+
+def walk_with_callees(nodes: Sequence[Node]) -> Iterator[Node]:
+    yield from walk(nodes)
+    for callee in callees(nodes):
+        yield from walk(callee.body or ())
+
+
+def defined_in(nodes: Iterable[Node]) -> Iterator[Var]:
+    for node in walk(nodes):
+        yield from node.results
+        for region in node.regions:
+            yield from region.arguments
+
+
+def free_in(nodes: Sequence[Node]) -> list[Var]:
+    """What these ops use and do not define, in order of first use."""
+    own = set(defined_in(nodes))
+    return list(dict.fromkeys(v for node in walk(nodes) for v in node.operands if v not in own))
+
+
+def definitions(nodes: Iterable[Node]) -> dict[Var, Node]:
+    return {result: node for node in walk(nodes) for result in node.results}
+
+
+def flows(node: Node) -> Iterator[tuple[Var, Var]]:
+    """Each value that a branch, a loop or a call passes on, with a value that it becomes."""
+    ends = [region.nodes[-1].operands for region in node.regions]
+    pairs: list[tuple[Sequence[Var], Sequence[Var]]] = []
+    if node.name == "scf.if":
+        pairs = [(end, node.results) for end in ends]
+    elif node.name == "scf.for":
+        state = node.regions[0].arguments[1:]
+        pairs = [(node.operands[3:], state), (ends[0], state), (state, node.results)]
+    elif node.name == "scf.while":
+        before, after = (region.arguments for region in node.regions)
+        passed = ends[0][1:]
+        pairs = [(node.operands, before), (ends[1], before), (passed, after), (after, node.results)]
+    elif node.name == "func.call" and (body := node.attributes["callee"].body):
+        pairs = [(node.operands, body.arguments), (body.nodes[-1].operands, node.results)]
+    for sources, targets in pairs:
+        yield from zip(sources, targets, strict=True)
+
+
+def copy_of(node: Node, renamed: dict[Var, Var]) -> Node:
+    """A deep copy with new results, which are added to `renamed`."""
+    operands = [renamed.get(var, var) for var in node.operands]
+    regions = []
+    for region in node.regions:
+        arguments = [renamed_afresh(var, renamed) for var in region.arguments]
+        regions.append(Block(None, arguments, [copy_of(inner, renamed) for inner in region.nodes]))
+    results = [renamed_afresh(var, renamed) for var in node.results]
+    return Node(node.name, operands, results, dict(node.attributes), node.location, regions)
+
+
+def renamed_afresh(var: Var, renamed: dict[Var, Var]) -> Var:
+    new = renamed[var] = Var(var.type)
+    return new
+
+
+def replace_uses(nodes: Iterable[Node], replacements: dict[Var, Var]) -> None:
+    def final(var: Var) -> Var:
+        while var in replacements:
+            var = replacements[var]
+        return var
+
+    for node in walk(nodes) if replacements else ():
+        node.operands = list(map(final, node.operands))
+
+
+def blocks_in(block: Block) -> Iterator[Block]:
+    """This block and all within it, outer ones first. A block may be edited as it is given."""
+    yield block
+    for node in block.nodes:
+        for region in node.regions:
+            yield from blocks_in(region)
+
+
+def is_pending(node: Node) -> bool:
+    """Whether the op asks for a transform that has yet to be made."""
+    return node.name in ("rf.linearize", "rf.grad", "rf.jvp") or "rf.vmap" in node.attributes
