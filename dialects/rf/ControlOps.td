@@ -43,7 +43,8 @@ def RF_ForOp : RF_RegionOp<"for"> {
   let summary = "Repeats its body `count` times, unless the body leaves early";
   let description = [{
     The body's first argument counts the trips from zero. The rest are carried as in `rf.loop`,
-    and their last values are the results.
+    and their last values are the results. With an `rf.vmap` attribute, the trips are the lanes of
+    a batch: they mean the same, but `--rf-vmap` runs them together where they are independent.
   }];
   let arguments = (ins I64Attr:$label, I64:$count, Variadic<RF_Any>:$inits);
   let results = (outs Variadic<RF_Any>:$outputs);
@@ -54,8 +55,8 @@ def RF_ForOp : RF_RegionOp<"for"> {
   }];
 }
 
-def RF_YieldOp : RF_ExitOp<"yield", [HasParent<"IfOp">]> {
-  let summary = "Ends a branch with the results of its `rf.if`";
+def RF_YieldOp : RF_ExitOp<"yield", [ParentOneOf<["IfOp", "CustomVjpOp"]>]> {
+  let summary = "Ends a branch of an `rf.if`, or the region of an `rf.custom_vjp`";
   let arguments = (ins Variadic<RF_Any>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
   let hasVerifier = 1;

@@ -12,7 +12,7 @@ def RF_UnaryKind : RF_Enum<"UnaryKind", [
 def RF_BinaryKind : RF_Enum<"BinaryKind", [
   "add", "sub", "mul", "div", "rem", "pow", "max", "min",
   "bit_and", "bit_or", "bit_xor", "shl", "shr",
-  "atan2", "hypot", "copysign", "nextafter", "complex"]>;
+  "atan2", "hypot", "copysign", "nextafter", "complex", "scale"]>;
 
 def RF_Comparison : RF_Enum<"Comparison", ["eq", "ne", "lt", "le", "gt", "ge"]>;
 
@@ -39,7 +39,8 @@ def RF_BinaryOp : RF_ElementwiseOp<"binary", [InferTypeOpAdaptor]> {
   let description = [{
     Integer arithmetic wraps. Integer `div` and `rem` round toward zero, and give 0 for a divisor
     of 0. A shift by the width or more shifts every bit out. `max` and `min` propagate NaN.
-    `complex` joins two floats; all other complex arithmetic is composed from real ops.
+    `complex` joins two floats; all other complex arithmetic is composed from real ops. `scale` is a
+    product of floats that is 0 if either is, even if the other is infinite or NaN.
   }];
   let arguments = (ins RF_BinaryKind:$kind, RF_Value:$lhs, RF_Value:$rhs, UnitAttr:$isUnsigned);
   let assemblyFormat = [{

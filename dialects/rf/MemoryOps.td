@@ -87,4 +87,10 @@ def RF_ListGetOp : RF_Op<"list_get"> {
   let assemblyFormat = "$list `[` $index `]` attr-dict `:` type($fields)";
 }
 
+def RF_ListClearOp : RF_Op<"list_clear"> {
+  let summary = "Removes every item, and lets go of the roots that they kept alive";
+  let arguments = (ins Arg<RF_List, "", [MemWrite]>:$list);
+  let assemblyFormat = "$list attr-dict";
+}
+
 #endif // RF_MEMORY_OPS_TD

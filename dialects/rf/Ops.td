@@ -1,5 +1,6 @@
 include "rf/ArrayOps.td"
 include "rf/ControlOps.td"
+include "rf/DerivativeOps.td"
 include "rf/ElementwiseOps.td"
 include "rf/MemoryOps.td"
 include "rf/ViewOps.td"

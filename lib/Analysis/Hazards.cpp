@@ -72,7 +72,7 @@ bool Hazards::mayAlias(Value first, Value second) const {
     if (definitionTime(later) < definitionTime(earlier))
       std::swap(later, earlier);
     Operation *definition = later.getDefiningOp();
-    if (isa_and_nonnull<RefOp, AllocOp, memref::AllocOp>(definition))
+    if (isa_and_nonnull<RefOp, AllocOp, AllocLikeOp, TapeOp, memref::AllocOp>(definition))
       continue;
     auto found = sources.find(later);
     if (found == sources.end())

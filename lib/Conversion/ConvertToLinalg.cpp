@@ -116,6 +116,8 @@ void FunctionLowering::lowerOp(Operation *op) {
       .Case<UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp, OverflowsOp>(
           [&](Operation *op) { lowerElementwise(op); })
       .Case<scf::IfOp, scf::ForOp, scf::WhileOp>([&](Operation *op) { lowerStructured(op); })
+      .Case<WatchOp, DetachOp>([&](Operation *op) { lowerIdentity(op); })
+      .Case<ListClearOp, AllocLikeOp, AddressOp>([&](auto op) { lower(op); })
       .Case<SliceOp, TransposeOp, BroadcastOp, ReshapeOp, DiagonalOp, ReinterpretOp, DimOp,
             arith::ConstantOp, IotaOp, PackOp, ExtractOp, ConcatOp, GatherOp, RoutineOp, ReduceOp,
             MatmulOp, ScanOp, RefOp, AllocOp, ReadOp, WriteOp, LoadOp, StoreOp, ScatterOp,

@@ -56,6 +56,8 @@ private:
   void lower(DiagonalOp op);
   void lower(ReinterpretOp op);
   void lower(DimOp op);
+  /// For a view that changes nothing.
+  void lowerIdentity(Operation *op);
 
   // ArrayOps.cpp
   /// A buffer for a tensor, which one `rf.ref` may take over.
@@ -92,6 +94,11 @@ private:
   void lower(ListNewOp op);
   void lower(ListSetOp op);
   void lower(ListGetOp op);
+  void lower(ListClearOp op);
+  void lower(AllocLikeOp op);
+  void lower(AddressOp op);
+  void lower(TapeOp op);
+  void lower(SlotOp op);
 
   // ControlFlow.cpp
   void defineAsUndefined(Value original);

@@ -79,6 +79,40 @@ void FunctionLowering::lower(AllocOp op) {
          Array::allocate(b, type.getElementType(), mixedIndices(type.getShape(), op.getSizes())));
 }
 
+void FunctionLowering::lower(AllocLikeOp op) {
+  Array model = array(op.getModel());
+  if (model.isDense && !model.repeats())
+    return define(op, Array::allocate(b, model.elementType(), model.sizes));
+  Strided view = model.strided(b);
+  Value zero = b.create<arith::ConstantIndexOp>(0), one = b.create<arith::ConstantIndexOp>(1);
+  // The first element's distance from the lowest, and how many places the elements span.
+  Value start = zero, span = one, isEmpty = b.create<arith::ConstantIntOp>(0, 1);
+  for (auto [size, stride] : llvm::zip(view.sizes, view.strides)) {
+    Value count = indexValue(b, size);
+    Value reach = b.createOrFold<arith::MulIOp>(b.createOrFold<arith::SubIOp>(count, one),
+                                                indexValue(b, stride));
+    Value back = b.createOrFold<arith::SubIOp>(zero, reach);
+    start = b.createOrFold<arith::AddIOp>(start, b.createOrFold<arith::MaxSIOp>(back, zero));
+    span = b.createOrFold<arith::AddIOp>(span, b.createOrFold<arith::MaxSIOp>(back, reach));
+    isEmpty = b.createOrFold<arith::OrIOp>(
+        isEmpty, b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, count, zero));
+  }
+  auto unlessEmpty = [&](Value index) {
+    return asAttributeIfConstant(b.createOrFold<arith::SelectOp>(isEmpty, zero, index));
+  };
+  view.base = Array::allocate(b, model.elementType(), unlessEmpty(span)).memref;
+  view.offset = unlessEmpty(start);
+  define(op, Array::ofView(b, view));
+}
+
+void FunctionLowering::lower(AddressOp op) {
+  Strided view = array(op.getSource()).strided(b);
+  Value base = b.create<memref::ExtractAlignedPointerAsIndexOp>(view.base);
+  OpFoldResult width = b.getIndexAttr(byteWidth(op.getSource().getType()));
+  OpFoldResult address = addIndices(b, base, multiplyIndices(b, view.offset, width));
+  define(op, b.create<arith::IndexCastOp>(op.getType(), indexValue(b, address)));
+}
+
 /// Copies one vector to another as NumPy's assignment does. If their strides have one sign it takes
 /// no snapshot, and only picks a direction, so with unequal strides it can read what it just wrote.
 static void copyInOrder(ImplicitLocOpBuilder &b, const Array &source, const Array &target,
@@ -164,6 +198,10 @@ void FunctionLowering::lower(ListNewOp op) {
 
 void FunctionLowering::lower(ListSetOp op) {
   callService(b, Service::ListSet, runtimeOperands(op->getOperands()));
+}
+
+void FunctionLowering::lower(ListClearOp op) {
+  callService(b, Service::ListClear, scalar(op.getList()));
 }
 
 static Type storedType(Type type) {

@@ -192,6 +192,18 @@ static Value extremum(ImplicitLocOpBuilder &b, bool isMaximum, Value x, Value y)
   return choose(b, isNaN, x, choose(b, wins, x, y));
 }
 
+/// The tests do not wait for the product, so they add little to a chain of these.
+static Value scaled(ImplicitLocOpBuilder &b, Value x, Value y) {
+  Value zero = zeroOf(b, x.getType());
+  for (Value factor : {x, y}) {
+    if (APFloat known(0.0); matchPattern(factor, m_ConstantFloat(&known)) && known.isFinite())
+      return known.isZero() ? zero : b.createOrFold<arith::MulFOp>(x, y);
+  }
+  Value isNonzero = b.create<arith::AndIOp>(b.create<arith::CmpFOp>(FloatTest::UNE, x, zero),
+                                            b.create<arith::CmpFOp>(FloatTest::UNE, y, zero));
+  return choose(b, isNonzero, b.create<arith::MulFOp>(x, y), zero);
+}
+
 static Value floatBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value x, Value y) {
   using enum BinaryKind;
   switch (kind) {
@@ -201,6 +213,8 @@ static Value floatBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value x, Valu
     return b.createOrFold<arith::SubFOp>(x, y);
   case mul:
     return b.createOrFold<arith::MulFOp>(x, y);
+  case scale:
+    return scaled(b, x, y);
   case div:
     return b.createOrFold<arith::DivFOp>(x, y);
   case rem:

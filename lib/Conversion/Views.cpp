@@ -211,3 +211,10 @@ void FunctionLowering::lower(DimOp op) {
   Value size = indexValue(b, array(op.getSource()).sizes[op.getDimension()]);
   define(op, b.createOrFold<arith::IndexCastOp>(op.getType(), size));
 }
+
+void FunctionLowering::lowerIdentity(Operation *op) {
+  Value source = op->getOperand(0);
+  if (isScalar(source.getType()))
+    return define(op->getResult(0), scalar(source));
+  define(op->getResult(0), array(source));
+}

@@ -43,6 +43,8 @@ LogicalResult ForOp::verifyRegions() {
 }
 
 LogicalResult YieldOp::verify() {
+  if (auto custom = dyn_cast<CustomVjpOp>((*this)->getParentOp()))
+    return verifyPassed(*this, custom.getInputs().getTypes());
   return verifyPassed(*this, (*this)->getParentOp()->getResultTypes());
 }
 

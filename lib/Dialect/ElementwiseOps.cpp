@@ -65,8 +65,32 @@ RF_INFER_TYPES(BinaryOp) {
   return inferShape(location, adaptor.getOperands(), result, results);
 }
 
+/// The float that the value, or each of its elements, is known to be.
+static std::optional<APFloat> uniformFloat(Value value) {
+  while (auto broadcast = value.getDefiningOp<BroadcastOp>())
+    value = broadcast.getSource();
+  APFloat known(0.0);
+  return matchPattern(value, m_ConstantFloat(&known)) ? std::optional(known) : std::nullopt;
+}
+
+static OpFoldResult foldScale(BinaryOp op) {
+  for (int side : {0, 1}) {
+    std::optional<APFloat> factor = uniformFloat(op->getOperand(side));
+    if (!factor || !factor->isFiniteNonZero())
+      continue;
+    if (Value other = op->getOperand(1 - side);
+        factor->isExactlyValue(1) && other.getType() == op.getType())
+      return other;
+    op.setKind(BinaryKind::mul);
+    return op.getResult();
+  }
+  return {};
+}
+
 OpFoldResult BinaryOp::fold(FoldAdaptor adaptor) {
   using enum BinaryKind;
+  if (getKind() == scale)
+    return foldScale(*this);
   auto lhs = dyn_cast_or_null<IntegerAttr>(adaptor.getLhs());
   auto rhs = dyn_cast_or_null<IntegerAttr>(adaptor.getRhs());
   BinaryKind kind = getKind();

@@ -13,7 +13,7 @@ inline bool acceptsElement(BinaryKind kind, Type element) {
     return isa<IntegerType>(element);
   if (kind == complex)
     return element.isF32() || element.isF64();
-  if (llvm::is_contained({atan2, hypot, copysign, nextafter}, kind))
+  if (llvm::is_contained({atan2, hypot, copysign, nextafter, scale}, kind))
     return isa<FloatType>(element);
   return element.isIntOrFloat();
 }

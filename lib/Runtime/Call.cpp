@@ -64,6 +64,8 @@ Status Call::serve(Service service, Words words, int64_t resultWords) {
     std::copy_n(fields->data(), resultWords, results);
     return Running;
   }
+  case Service::ListClear:
+    return clear(takeInteger(words));
   }
   return BadRequest;
 }
@@ -156,6 +158,16 @@ Status Call::setItem(int64_t handle, int64_t index, Words fields) {
   }
   place.length = fields.size();
   std::ranges::copy(fields, list->words.begin() + place.start);
+  return Running;
+}
+
+Status Call::clear(int64_t handle) {
+  List *list = findList(handle);
+  if (!list)
+    return BadRequest;
+  for (int64_t index = 0; index < std::ssize(list->items); ++index)
+    forEachOperand(*item(handle, index), [&](Operand field) { letGo(field.base); });
+  *list = {};
   return Running;
 }
 

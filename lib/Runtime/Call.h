@@ -68,6 +68,7 @@ private:
   void sweep(int64_t mark, Words kept);
   List *findList(int64_t handle);
   Status setItem(int64_t list, int64_t index, Words fields);
+  Status clear(int64_t list);
 
   Block *findLoose(void *base);
   void link(Block *block);

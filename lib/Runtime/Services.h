@@ -25,6 +25,8 @@ enum class Service : int32_t {
   ListSet,
   /// (list, index) -> fields...
   ListGet,
+  /// (list)
+  ListClear,
 };
 
 /// `BadRequest` means that the code asked for a list, an item or a routine that does not exist.

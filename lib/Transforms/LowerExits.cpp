@@ -46,6 +46,8 @@ public:
   Outcome lower(Block *block) {
     for (Operation *op = &block->front(), *next; op != &block->back(); op = next) {
       next = op->getNextNode();
+      if (auto custom = dyn_cast<CustomVjpOp>(op))
+        lowerBackward(custom);
       if (!isa<IfOp, ScopeOp, LoopOp, ForOp>(op))
         continue;
       bool isLast = absorbRest(op);
@@ -133,6 +135,16 @@ private:
     }
     terminator->erase();
     return outcome;
+  }
+
+  /// No jump leaves the region, so it either yields or raises.
+  void lowerBackward(CustomVjpOp op) {
+    Block *body = &op.getBackward().front();
+    Outcome outcome = lower(body);
+    b.setInsertionPointToEnd(body);
+    b.setLoc(op.getLoc());
+    b.create<YieldOp>(outcome.payloads.empty() ? undefined(op.getInputs().getTypes())
+                                               : outcome.payloads[idOf(op)]);
   }
 
   Outcome lowerRestUnder(Value condition, Operation *first, const Outcome &otherwise) {
@@ -232,6 +244,7 @@ private:
     Destination own = idOf(loop);
     auto lowered = b.create<scf::ForOp>(b.create<arith::ConstantIntOp>(0, 64), loop.getCount(),
                                         b.create<arith::ConstantIntOp>(1, 64), loop.getInits());
+    lowered->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
     lowered.getRegion().takeBody(loop.getBody());
     b.setInsertionPointToEnd(lowered.getBody());
     b.create<scf::YieldOp>(trip.payloads.empty() ? undefined(loop.getResultTypes())

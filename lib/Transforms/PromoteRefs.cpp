@@ -26,6 +26,9 @@ public:
     function.walk([&](Operation *op) {
       for (Value target : writtenBy(op))
         written.set_union(roots.of(target));
+      // No tensor can stand for a tape, which has no size.
+      if (isa<TapeOp, SlotOp>(op))
+        written.set_union(roots.of(op->getResult(0)));
     });
     carries = choicesWithin(function);
     llvm::erase_if(carries, [](Carry &carry) { return !isa<RefType>(carry.targets[0].getType()); });

@@ -76,6 +76,7 @@ BINARY = _numbered(
     copysign=np.copysign,
     nextafter=np.nextafter,
     complex=complex,
+    scale=None,
 )
 
 COMPARISONS = _numbered(

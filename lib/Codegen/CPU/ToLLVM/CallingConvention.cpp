@@ -162,7 +162,7 @@ static size_t leadingIntegers(Service service) {
   using enum Service;
   if (service == ListSet || service == ListGet)
     return 2;
-  return service == Exit || service == Host || service == Sweep;
+  return service == Exit || service == Host || service == Sweep || service == ListClear;
 }
 
 static LogicalResult lowerService(Frame &frame, func::CallOp call) {
