@@ -41,6 +41,9 @@ Hazards::Hazards(func::FuncOp function) : allRoots(function) {
       for (Value target : writtenBy(op))
         for (Value root : allRoots.of(target))
           writes[root].push_back({clock, underlying(target)});
+      if (allRoots.fetchesFromLists(op))
+        for (Value root : allRoots.allListed())
+          writes[root].push_back({clock, nullptr});
     }
     if (stage.isAfterAllRegions())
       spans[op].end = ++clock;
@@ -72,7 +75,7 @@ bool Hazards::mayAlias(Value first, Value second) const {
     if (definitionTime(later) < definitionTime(earlier))
       std::swap(later, earlier);
     Operation *definition = later.getDefiningOp();
-    if (isa_and_nonnull<RefOp, AllocOp, AllocLikeOp, TapeOp, memref::AllocOp>(definition))
+    if (isAllocation(definition))
       continue;
     auto found = sources.find(later);
     if (found == sources.end())
@@ -107,7 +110,7 @@ bool Hazards::isWrittenBetween(Value array, Operation *first, Operation *last) c
     const Write *write =
         llvm::partition_point(found->second, [&](Write w) { return w.position < begin; });
     for (; write != found->second.end() && write->position < end; ++write)
-      if (mayAlias(array, write->target))
+      if (!write->target || mayAlias(array, write->target))
         return true;
   }
   return false;

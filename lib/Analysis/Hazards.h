@@ -8,7 +8,8 @@
 
 namespace mlir::rf {
 
-/// The refs and memrefs that `op` itself writes, leaving out the ops within it.
+/// The refs and memrefs that `op` itself writes, leaving out the ops within it, and what a
+/// callee fetches from lists.
 SmallVector<Value> writtenBy(Operation *op);
 
 /// The array that `array` is a view of, through any number of views.
@@ -41,6 +42,7 @@ private:
   };
   struct Write {
     int64_t position;
+    /// Null if it may be any view of the root.
     Value target;
   };
 

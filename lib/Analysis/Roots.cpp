@@ -2,7 +2,7 @@
 
 #include "Analysis/Carries.h"
 #include "Dialect/RF.h"
-#include "Support/CompiledCalls.h"
+#include "Support/Lanes.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -16,11 +16,45 @@ Value rf::viewedBy(Operation *op) {
   return isView ? op->getOperand(0) : Value();
 }
 
+bool rf::isAllocation(Operation *op) {
+  return op && (isa<RefOp, AllocOp, AllocLikeOp, TapeOp, memref::AllocOp>(op) ||
+                isCallOf(op, Service::Tape));
+}
+
+static bool isListSet(Operation *op) {
+  return isa<ListSetOp>(op) || isCallOf(op, Service::ListSet);
+}
+
+static bool isListGet(Operation *op) {
+  return isa<ListGetOp>(op) || isCallOf(op, Service::ListGet);
+}
+
+namespace {
+/// What a function, and those that it calls, do with arrays in lists.
+struct ListUse {
+  bool stores = false, fetches = false;
+
+  static ListUse of(func::FuncOp function) {
+    ListUse use;
+    llvm::SmallSetVector<Operation *, 4> reached;
+    reached.insert(function);
+    for (size_t next = 0; next < reached.size(); ++next)
+      reached[next]->walk([&](Operation *op) {
+        use.stores |= isListSet(op) && llvm::any_of(op->getOperands(), isStorage);
+        use.fetches |= isListGet(op) && llvm::any_of(op->getResults(), isStorage);
+        if (func::FuncOp callee = compiledCallee(op))
+          reached.insert(callee);
+      });
+    return use;
+  }
+};
+} // namespace
+
 Roots::Roots(func::FuncOp function) {
   DenseMap<Attribute, Value> overlapping;
   for (BlockArgument argument : function.getArguments()) {
     Attribute group = function.getArgAttr(argument.getArgNumber(), "rf.overlap");
-    if (function.isPrivate() && isStorage(argument))
+    if (function.isPrivate() && !holdsLanes(function) && isStorage(argument))
       group = UnitAttr::get(function.getContext());
     if (group)
       known[argument].insert(overlapping.try_emplace(group, argument).first->second);
@@ -28,6 +62,7 @@ Roots::Roots(func::FuncOp function) {
 
   SmallVector<std::pair<Value, Value>> flows;
   SmallVector<Value> stored, loaded, leaving;
+  DenseMap<Operation *, ListUse> listUses;
   for (Carry &carry : choicesWithin(function))
     for (OpOperand *source : carry.sources)
       for (Value target : carry.targets)
@@ -36,13 +71,14 @@ Roots::Roots(func::FuncOp function) {
   function.walk([&](Operation *op) {
     if (isa<UndefOp, ub::PoisonOp>(op))
       known[op->getResult(0)];
-    else if (isa<ListSetOp>(op) || isCallOf(op, Service::ListSet))
+    else if (isListSet(op))
       llvm::append_range(stored, llvm::make_filter_range(op->getOperands(), isStorage));
-    else if (isa<ListGetOp>(op) || isCallOf(op, Service::ListGet))
+    else if (isListGet(op))
       llvm::append_range(loaded, llvm::make_filter_range(op->getResults(), isStorage));
     else if (isa<func::ReturnOp, CheckOp, RaiseOp>(op) || isCallOf(op, Service::Exit))
       llvm::append_range(leaving, llvm::make_filter_range(op->getOperands(), isStorage));
-    if (!compiledCallee(op))
+    func::FuncOp callee = compiledCallee(op);
+    if (!callee)
       return;
     // The first array result stands for all the storage that the callee made.
     auto results = llvm::make_filter_range(op->getResults(), isStorage);
@@ -51,7 +87,28 @@ Roots::Roots(func::FuncOp function) {
       for (Value operand : llvm::make_filter_range(op->getOperands(), isStorage))
         flows.emplace_back(operand, result);
     }
+    auto [use, isNew] = listUses.try_emplace(callee);
+    if (isNew)
+      use->second = ListUse::of(callee);
+    if (use->second.stores) {
+      storingCalls.insert(op);
+      llvm::append_range(stored, llvm::make_filter_range(op->getOperands(), isStorage));
+      llvm::append_range(stored, results);
+    }
+    if (use->second.fetches) {
+      fetchingCalls.insert(op);
+      llvm::append_range(loaded, results);
+    }
   });
+  // The first array fetched stands for all that callees made and listed.
+  if (!storingCalls.empty() && !loaded.empty())
+    listed.insert(loaded.front());
+  // A list that a private function is given may hold its array arguments, or any outside storage.
+  if (function.isPrivate() && function.getNumArguments() > 0 &&
+      (!loaded.empty() || !fetchingCalls.empty())) {
+    Value shared = overlapping.lookup(UnitAttr::get(function.getContext()));
+    listed.insert(shared ? shared : function.getArgument(0));
+  }
   for (auto [source, target] : flows)
     known[target];
   for (Value value : loaded)
@@ -82,6 +139,10 @@ RootSet Roots::of(Value array) const {
   RootSet own;
   own.insert(array);
   return own;
+}
+
+bool Roots::mayBeListed(Value array) const {
+  return llvm::any_of(of(array), [&](Value root) { return isListed(root); });
 }
 
 bool Roots::mayAlias(Value a, Value b) const {

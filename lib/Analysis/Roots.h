@@ -12,6 +12,9 @@ using RootSet = llvm::SmallSetVector<Value, 2>;
 /// The operand that `op` is a view of, or null.
 Value viewedBy(Operation *op);
 
+/// Whether `op`, which may be null, makes new storage on the heap.
+bool isAllocation(Operation *op);
+
 /// A root is an allocation or a function argument. Arguments that may overlap count as one root.
 class Roots {
 public:
@@ -27,8 +30,16 @@ public:
   bool escapes(Value root) const { return escaping.contains(root); }
 
   bool isListed(Value root) const { return listed.contains(root); }
+  bool mayBeListed(Value array) const;
+  const RootSet &allListed() const { return listed; }
+
+  /// Whether `op` calls a function that takes arrays from lists. It may write to any listed root.
+  bool fetchesFromLists(Operation *op) const { return fetchingCalls.contains(op); }
+  /// Whether `op` calls a function that puts arrays in lists, which may be arrays of its own.
+  bool storesInLists(Operation *op) const { return storingCalls.contains(op); }
 
 private:
+  DenseSet<Operation *> fetchingCalls, storingCalls;
   DenseMap<Value, RootSet> known;
   RootSet listed;
   DenseSet<Value> escaping;

@@ -117,12 +117,12 @@ void FunctionLowering::lowerOp(Operation *op) {
           [&](Operation *op) { lowerElementwise(op); })
       .Case<scf::IfOp, scf::ForOp, scf::WhileOp>([&](Operation *op) { lowerStructured(op); })
       .Case<WatchOp, DetachOp>([&](Operation *op) { lowerIdentity(op); })
-      .Case<ListClearOp, AllocLikeOp, AddressOp>([&](auto op) { lower(op); })
       .Case<SliceOp, TransposeOp, BroadcastOp, ReshapeOp, DiagonalOp, ReinterpretOp, DimOp,
             arith::ConstantOp, IotaOp, PackOp, ExtractOp, ConcatOp, GatherOp, RoutineOp, ReduceOp,
             MatmulOp, ScanOp, RefOp, AllocOp, ReadOp, WriteOp, LoadOp, StoreOp, ScatterOp,
-            ListNewOp, ListSetOp, ListGetOp, arith::SelectOp, UndefOp, CheckOp, HostOp, PollOp,
-            func::CallOp>([&](auto op) { lower(op); })
+            ListNewOp, ListSetOp, ListGetOp, ListClearOp, AllocLikeOp, AddressOp, TapeOp, SlotOp,
+            arith::SelectOp, UndefOp, CheckOp, HostOp, PollOp, func::CallOp>(
+          [&](auto op) { lower(op); })
       .Default([&](Operation *op) { lowerUpstreamOp(op); });
 }
 

@@ -113,6 +113,33 @@ void FunctionLowering::lower(AddressOp op) {
   define(op, b.create<arith::IndexCastOp>(op.getType(), indexValue(b, address)));
 }
 
+/// Saturates, since no row that large can be had in any case.
+static Value rowElements(ImplicitLocOpBuilder &b, RefType tape) {
+  uint64_t count = 1;
+  for (uint64_t size : tape.getShape().drop_front())
+    count = llvm::SaturatingMultiply(count, size);
+  return integerConstant(b, b.getI64Type(), std::min<uint64_t>(count, INT64_MAX));
+}
+
+/// Only the base of a tape's view means anything.
+void FunctionLowering::lower(TapeOp op) {
+  RefType type = op.getType();
+  Value operands[] = {rowElements(b, type), integerConstant(b, b.getI64Type(), op.getZeroed())};
+  Value tape = callService(b, Service::Tape, operands, MemRefType::get({}, type.getElementType()))
+                   .getResult(0);
+  Sizes sizes = mixedIndices(type.getShape().drop_front(), {});
+  sizes.insert(sizes.begin(), b.getIndexAttr(0));
+  define(op, Array::ofView(b, Strided::dense(b, tape, b.getIndexAttr(0), sizes)));
+}
+
+void FunctionLowering::lower(SlotOp op) {
+  Value tape = basePointer(b, array(op.getSource()).strided(b).base);
+  Value operands[] = {tape, scalar(op.getIndex()), rowElements(b, op.getSource().getType())};
+  Value offset = callService(b, Service::Slot, operands, b.getIndexType()).getResult(0);
+  Strided row = Strided::dense(b, tape, offset, mixedIndices(op.getType().getShape(), {}));
+  define(op, Array::ofMemref(b, row.materialize(b)));
+}
+
 /// Copies one vector to another as NumPy's assignment does. If their strides have one sign it takes
 /// no snapshot, and only picks a direction, so with unequal strides it can read what it just wrote.
 static void copyInOrder(ImplicitLocOpBuilder &b, const Array &source, const Array &target,

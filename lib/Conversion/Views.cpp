@@ -184,9 +184,8 @@ void FunctionLowering::lower(ReshapeOp op) {
       return define(op, Array::ofView(b, {view.base, view.offset, sizes, *strides}));
     source = temporaryCopy(source);
   }
-  Sizes strides = evenStrides(b, sizes, b.getIndexAttr(1));
   Array result = Array::ofMemref(
-      b, Strided{source.view.base, source.view.offset, sizes, strides}.materialize(b));
+      b, Strided::dense(b, source.view.base, source.view.offset, sizes).materialize(b));
   result.isDense = true;
   define(op, result);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 namespace refluent {
 
@@ -51,7 +52,7 @@ Status Call::serve(Service service, Words words, int64_t resultWords) {
   }
   case Service::ListNew:
     lists.emplace_back();
-    return giveInteger(results, lists.size());
+    return giveInteger(results, inheritedLists + lists.size());
   case Service::ListSet: {
     int64_t list = takeInteger(words), index = takeInteger(words);
     return setItem(list, index, words);
@@ -66,6 +67,9 @@ Status Call::serve(Service service, Words words, int64_t resultWords) {
   }
   case Service::ListClear:
     return clear(takeInteger(words));
+  case Service::Tape:
+  case Service::Slot:
+    break;
   }
   return BadRequest;
 }
@@ -81,6 +85,8 @@ static int64_t coarseMilliseconds() {
 }
 
 Status Call::poll() {
+  if (parent)
+    return host.onPoll() ? Running : HostFailed;
   if (coarseMilliseconds() < nextPollMilliseconds)
     return Running;
   // The first poll only starts the clock, so that a short call never disturbs the host.
@@ -128,15 +134,18 @@ Block *Call::disown(void *base) {
   Block *block = findLoose(base);
   if (block)
     unlink(block);
-  return block;
+  return block || !parent ? block : parent->disown(base);
 }
 
 /// Handles start at 1, so that an undefined one, which is 0, names no list.
 Call::List *Call::findList(int64_t handle) {
+  handle -= inheritedLists;
   return handle >= 1 && handle <= std::ssize(lists) ? &lists[handle - 1] : nullptr;
 }
 
 std::optional<Words> Call::item(int64_t handle, int64_t index) {
+  if (parent && handle <= inheritedLists)
+    return parent->item(handle, index);
   List *list = findList(handle);
   if (!list || index < 0 || index >= std::ssize(list->items))
     return std::nullopt;
@@ -150,14 +159,18 @@ Status Call::setItem(int64_t handle, int64_t index, Words fields) {
   if (index == std::ssize(list->items))
     list->items.push_back({0, 0});
   forEachOperand(fields, [&](Operand field) { hold(field.base); });
-  forEachOperand(*item(handle, index), [&](Operand field) { letGo(field.base); });
+  forEachOperand(*item(handle, index), [&](Operand field) {
+    if (letGo(field.base))
+      link(Block::of(field.base));
+  });
   List::Item &place = list->items[index];
   if (fields.size() > place.length) {
     place.start = list->words.size();
-    list->words.resize(place.start + fields.size());
+    list->words.insert(list->words.end(), fields.begin(), fields.end());
+  } else {
+    std::ranges::copy(fields, list->words.begin() + place.start);
   }
   place.length = fields.size();
-  std::ranges::copy(fields, list->words.begin() + place.start);
   return Running;
 }
 
@@ -165,9 +178,18 @@ Status Call::clear(int64_t handle) {
   List *list = findList(handle);
   if (!list)
     return BadRequest;
+  std::vector<Block *> released;
   for (int64_t index = 0; index < std::ssize(list->items); ++index)
-    forEachOperand(*item(handle, index), [&](Operand field) { letGo(field.base); });
+    forEachOperand(*item(handle, index), [&](Operand field) {
+      if (letGo(field.base))
+        released.push_back(Block::of(field.base));
+    });
   *list = {};
+  // Newest first, they all find their places in one pass along the chain.
+  std::ranges::sort(released, std::greater(), &Block::serial);
+  Block *newer = nullptr;
+  for (Block *block : released)
+    link(block, std::exchange(newer, block));
   return Running;
 }
 
@@ -175,9 +197,11 @@ void Call::hold(void *base) {
   if (!base)
     return;
   if (!held.contains(base)) {
-    Block *block = findLoose(base);
-    if (!block)
+    Block *block = foreign.contains(base) ? nullptr : findLoose(base);
+    if (!block) {
+      foreign.insert(base);
       return;
+    }
     held.insert(base);
     unlink(block);
     block->wasEverHeld = true;
@@ -185,11 +209,8 @@ void Call::hold(void *base) {
   ++Block::of(base)->holders;
 }
 
-void Call::letGo(void *base) {
-  if (base && held.contains(base) && --Block::of(base)->holders == 0) {
-    held.erase(base);
-    link(Block::of(base));
-  }
+bool Call::letGo(void *base) {
+  return base && held.contains(base) && --Block::of(base)->holders == 0 && held.erase(base);
 }
 
 /// A base may also be that of an argument, a constant or a buffer on the stack.
@@ -200,9 +221,9 @@ Block *Call::findLoose(void *base) {
   return block;
 }
 
-void Call::link(Block *block) {
-  block->newer = nullptr;
-  block->older = newestLoose;
+void Call::link(Block *block, Block *newer) {
+  block->newer = newer;
+  block->older = newer ? newer->older : newestLoose;
   while (block->older && block->older->serial > block->serial) {
     block->newer = block->older;
     block->older = block->older->older;

@@ -40,11 +40,15 @@ protected:
 class Call {
 public:
   explicit Call(Host &host) : host(host) {}
+  /// For some lanes of `parent`, which waits meanwhile. They can read its lists.
+  Call(Host &host, Call &parent)
+      : host(host), parent(&parent), inheritedLists(parent.inheritedLists + parent.lists.size()) {}
   Call(const Call &) = delete;
   ~Call();
 
   /// May throw `std::bad_alloc`.
   Status serve(Service service, Words words, int64_t resultWords);
+  Status poll();
 
   void *allocate(uint64_t bytes);
   void free(void *memory);
@@ -55,6 +59,8 @@ public:
   /// The fields of an item, which stay valid until the list next changes.
   std::optional<Words> item(int64_t list, int64_t index);
 
+  Host &host;
+
 private:
   struct List {
     struct Item {
@@ -64,25 +70,30 @@ private:
     std::vector<int64_t> words;
   };
 
-  Status poll();
   void sweep(int64_t mark, Words kept);
   List *findList(int64_t handle);
   Status setItem(int64_t list, int64_t index, Words fields);
   Status clear(int64_t list);
 
   Block *findLoose(void *base);
-  void link(Block *block);
+  /// Looks for its place from `newer` on, if that is given.
+  void link(Block *block, Block *newer = nullptr);
   void unlink(Block *block);
   void hold(void *base);
-  void letGo(void *base);
+  /// Whether that was the last hold on a block, which the caller must then link.
+  bool letGo(void *base);
 
-  Host &host;
+  Call *parent = nullptr;
+  /// The handles up to this one name the lists of parents.
+  int64_t inheritedLists = 0;
   std::mutex allocationMutex;
   int64_t allocations = 0;
   /// The blocks that no list holds are loose. They form a chain in order of allocation.
   Block *newestLoose = nullptr;
   /// The data of the others. They are kept apart so that sweeps need not pass over them.
   std::unordered_set<void *> held;
+  /// Bases that lists have held and that are no blocks, so that each is searched for only once.
+  std::unordered_set<void *> foreign;
   std::vector<List> lists;
   int64_t nextPollMilliseconds = 0;
 };

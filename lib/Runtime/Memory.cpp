@@ -101,10 +101,13 @@ Block *acquireBlock(uint64_t bytes) {
 }
 
 void releaseBlock(Block *block) {
-  if (block->capacity <= cacheLimit)
-    cache.put(block);
-  else
-    std::free(block);
+  for (Block *owned; block; block = owned) {
+    owned = block->owned;
+    if (block->capacity <= cacheLimit)
+      cache.put(block);
+    else
+      std::free(block);
+  }
 }
 
 } // namespace refluent

@@ -14,6 +14,8 @@ constexpr int blockAlignment = 64;
 struct alignas(blockAlignment) Block {
   uint64_t capacity;
   int sizeClass;
+  /// A block that is released with this one.
+  Block *owned = nullptr;
 
   // The rest is for whoever holds the block.
   Block *older = nullptr, *newer = nullptr;

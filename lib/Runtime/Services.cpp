@@ -1,27 +1,14 @@
 #include "Runtime/Services.h"
 
 #include "Runtime/Call.h"
+#include "Runtime/Lanes.h"
 #include "Runtime/Routines.h"
+#include "Runtime/Tape.h"
 #include "Runtime/Threads.h"
-
-#include <new>
-#include <stdexcept>
 
 using namespace refluent;
 
 static constexpr int maximumRoutineOperands = 16;
-
-/// No exception can pass through compiled code.
-template <typename Body>
-static Status unlessOutOfMemory(Body body) {
-  try {
-    return body();
-  } catch (const std::bad_alloc &) {
-    return OutOfMemory;
-  } catch (const std::length_error &) {
-    return OutOfMemory;
-  }
-}
 
 Status refluent_service(Call *call, Service service, int64_t *words, int64_t wordCount,
                         int64_t resultWords) {
@@ -51,6 +38,20 @@ void *refluent_allocate(Call *call, uint64_t bytes) { return call->allocate(byte
 
 void refluent_free(Call *call, void *memory) { call->free(memory); }
 
+void *refluent_make_tape(Call *call, int64_t rowElements, int64_t elementBytes, int64_t isZeroed) {
+  void *memory = refluent_allocate(call, sizeof(Tape));
+  return memory ? new (memory) Tape(rowElements, elementBytes, isZeroed) : nullptr;
+}
+
+int64_t refluent_grow_tape(void *tape, int64_t index) {
+  return static_cast<Tape *>(tape)->grow(index);
+}
+
 void refluent_parallel(Task task, void *captures, int64_t count) {
   parallelFor(task, captures, count);
+}
+
+Status refluent_lanes(Call *call, LaneTask task, void *captures, int64_t count, int64_t width,
+                      int64_t isThreaded) {
+  return runLanes(*call, {task, captures, count, width, isThreaded != 0});
 }

@@ -46,6 +46,15 @@ static Value withoutCasts(Value memref) {
   return memref;
 }
 
+Strided Strided::dense(ImplicitLocOpBuilder &b, Value base, OpFoldResult offset,
+                       ArrayRef<OpFoldResult> sizes) {
+  Strided view{base, offset, {sizes.begin(), sizes.end()}, {}};
+  view.strides.assign(sizes.size(), b.getIndexAttr(1));
+  for (int64_t i = sizes.size() - 2; i >= 0; --i)
+    view.strides[i] = multiplyIndices(b, view.strides[i + 1], sizes[i + 1]);
+  return view;
+}
+
 static Strided stridedFromType(ImplicitLocOpBuilder &b, Value memref) {
   auto type = cast<MemRefType>(memref.getType());
   memref::ExtractStridedMetadataOp extracted;
@@ -62,13 +71,8 @@ static Strided stridedFromType(ImplicitLocOpBuilder &b, Value memref) {
     else
       view.sizes.push_back(metadata().getSizes()[i]);
   }
-  if (type.getLayout().isIdentity()) {
-    for (int64_t i = type.getRank() - 1; i >= 0; --i)
-      view.strides[i] = i + 1 == type.getRank()
-                            ? b.getIndexAttr(1)
-                            : multiplyIndices(b, view.strides[i + 1], view.sizes[i + 1]);
-    return view;
-  }
+  if (type.getLayout().isIdentity())
+    return Strided::dense(b, memref, view.offset, view.sizes);
   auto [strides, offset] = getStridesAndOffset(type);
   view.offset =
       ShapedType::isDynamic(offset) ? OpFoldResult(metadata().getOffset()) : b.getIndexAttr(offset);

@@ -25,6 +25,10 @@ struct Strided {
   /// operands nor the type can tell. Constants come back as attributes.
   static Strided of(ImplicitLocOpBuilder &b, Value memref);
 
+  /// Row-major, with no gaps.
+  static Strided dense(ImplicitLocOpBuilder &b, Value base, OpFoldResult offset,
+                       ArrayRef<OpFoldResult> sizes);
+
   Value materialize(ImplicitLocOpBuilder &b) const;
 
   bool operator==(const Strided &) const = default;

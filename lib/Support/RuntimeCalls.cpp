@@ -3,8 +3,9 @@
 using namespace mlir;
 using namespace mlir::rf;
 
-static constexpr StringLiteral serviceNames[] = {
-    "exit", "host", "poll", "mark", "sweep", "list_new", "list_set", "list_get", "list_clear"};
+static constexpr StringLiteral serviceNames[] = {"exit",       "host",     "poll",     "mark",
+                                                 "sweep",      "list_new", "list_set", "list_get",
+                                                 "list_clear", "tape",     "slot"};
 
 static func::CallOp callDeclared(ImplicitLocOpBuilder &b, const Twine &stem, ValueRange operands,
                                  TypeRange results) {

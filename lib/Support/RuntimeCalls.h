@@ -24,6 +24,12 @@ std::optional<Service> serviceOf(Operation *op);
 
 inline bool isCallOf(Operation *op, Service service) { return serviceOf(op) == service; }
 
+/// Whether `op` makes a tape or finds a row. Like an allocation, neither touches any array's
+/// elements, and any thread may do it.
+inline bool isTapeCall(Operation *op) {
+  return isCallOf(op, Service::Tape) || isCallOf(op, Service::Slot);
+}
+
 /// Empty unless `op` calls a routine.
 StringRef routineOf(Operation *op);
 

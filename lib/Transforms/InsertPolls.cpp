@@ -1,5 +1,5 @@
-#include "Support/CompiledCalls.h"
 #include "Support/Kernel.h"
+#include "Support/Lanes.h"
 #include "Support/Passes.h"
 
 namespace mlir::rf {
@@ -82,7 +82,9 @@ int64_t workOfKernel(linalg::GenericOp kernel) {
 int64_t workOfCall(func::CallOp call) {
   if (isCallOf(call, Service::Exit))
     return 0;
-  if (isCallOf(call, Service::Host))
+  if (isCallOf(call, Service::Slot))
+    return 1;
+  if (isCallOf(call, Service::Host) || callsLanes(call))
     return unknownWork;
   if (routineOf(call).empty())
     return callWork;
@@ -93,6 +95,11 @@ int64_t workOfCall(func::CallOp call) {
   return work;
 }
 
+/// Lanes may run on other threads, so they have a budget of their own.
+bool sharesBudget(func::FuncOp function) {
+  return function && function.isPrivate() && !function.isExternal() && !holdsLanes(function);
+}
+
 class Polling {
 public:
   explicit Polling(func::FuncOp function)
@@ -100,7 +107,7 @@ public:
 
   /// A private function shares its caller's budget, and pays on entry for what its loops do not.
   void run() {
-    bool isCallee = function.isPrivate() && !function.isExternal();
+    bool isCallee = sharesBudget(function);
     if (isCallee) {
       unsigned last = function.getNumArguments();
       function.insertArgument(last, counterType(), {}, function.getLoc());
@@ -125,7 +132,7 @@ private:
   }
 
   int64_t visit(Operation *op) {
-    if (func::FuncOp callee = compiledCallee(op); callee && callee.isPrivate())
+    if (sharesBudget(compiledCallee(op)))
       op->insertOperands(op->getNumOperands(), counter());
     if (isCallOf(op, Service::Poll)) {
       op->erase();

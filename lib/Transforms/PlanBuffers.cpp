@@ -1,6 +1,6 @@
 #include "Analysis/Carries.h"
 #include "Analysis/Roots.h"
-#include "Support/CompiledCalls.h"
+#include "Support/Lanes.h"
 #include "Support/Passes.h"
 
 #include <map>
@@ -66,7 +66,7 @@ struct Lifetime {
 DenseMap<Value, Lifetime> localLifetimes(func::FuncOp function, const Roots &roots) {
   DenseMap<Value, Lifetime> lifetimes;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<memref::AllocOp>(op) && !roots.isListed(op->getResult(0)))
+    if (isAllocation(op) && !roots.isListed(op->getResult(0)))
       lifetimes[op->getResult(0)] = {op, op};
     for (Value operand : llvm::make_filter_range(op->getOperands(), isMemRef))
       for (Value root : roots.of(operand)) {
@@ -189,7 +189,7 @@ private:
 
     size_t count = held.size() + 1;
     SmallVector<Value> buffers;
-    uint64_t limit = function.isPrivate() ? recursiveStackLimit : stackLimit;
+    uint64_t limit = mayRecur(function) ? recursiveStackLimit : stackLimit;
     if (suitsStack && stackUsed + count * bytes <= limit) {
       buffers = allocateOnStack(allocation.getType(), count);
     } else {
@@ -291,26 +291,28 @@ void sweepOnReturn(func::FuncOp function) {
 
 /// What this does not free, the runtime does when the call ends.
 void freeBuffers(func::FuncOp function) {
-  DenseMap<Value, Lifetime> lifetimes = localLifetimes(function, Roots(function));
-  SmallVector<memref::AllocOp> local;
+  Roots roots(function);
+  DenseMap<Value, Lifetime> lifetimes = localLifetimes(function, roots);
+  SmallVector<Value> local;
   SetVector<Operation *> swept;
   bool leavesGarbage = false;
   walkSequential(function, [&](Operation *op) {
-    auto allocation = dyn_cast<memref::AllocOp>(op);
+    Value allocation = isAllocation(op) ? op->getResult(0) : Value();
     if (allocation && lifetimes.contains(allocation)) {
       local.push_back(allocation);
-    } else if (allocation || (compiledCallee(op) && llvm::any_of(op->getResults(), isMemRef))) {
+    } else if (allocation || roots.storesInLists(op) ||
+               (compiledCallee(op) && llvm::any_of(op->getResults(), isMemRef))) {
       swept.set_union(loopsAround(op));
       leavesGarbage = true;
     }
   });
-  for (memref::AllocOp allocation : local) {
+  for (Value allocation : local) {
     ImplicitLocOpBuilder b(allocation.getLoc(), function.getContext());
     b.setInsertionPointAfter(lifetimes[allocation].last);
     b.create<memref::DeallocOp>(allocation);
   }
   llvm::for_each(swept, sweepEachTrip);
-  if (leavesGarbage && function.isPrivate())
+  if (leavesGarbage && function.isPrivate() && !holdsLanes(function))
     sweepOnReturn(function);
 }
 

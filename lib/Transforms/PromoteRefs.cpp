@@ -26,6 +26,8 @@ public:
     function.walk([&](Operation *op) {
       for (Value target : writtenBy(op))
         written.set_union(roots.of(target));
+      if (roots.fetchesFromLists(op))
+        written.set_union(roots.allListed());
       // No tensor can stand for a tape, which has no size.
       if (isa<TapeOp, SlotOp>(op))
         written.set_union(roots.of(op->getResult(0)));

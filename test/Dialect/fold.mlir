@@ -151,3 +151,19 @@ func.func @only_a_check_that_holds_is_erased() {
   rf.check %false site 2
   return
 }
+
+// CHECK-LABEL: func @scale_by_an_ordinary_constant_is_a_product(
+// CHECK:         %[[DOUBLED:.+]] = rf.binary mul
+// CHECK:         %[[KEPT:.+]] = rf.binary scale
+// CHECK:         return %arg0, %[[DOUBLED]], %[[KEPT]]
+func.func @scale_by_an_ordinary_constant_is_a_product(%x: tensor<8xf64>)
+    -> (tensor<8xf64>, tensor<8xf64>, tensor<8xf64>) {
+  %one = arith.constant 1.0 : f64
+  %two = arith.constant 2.0 : f64
+  %infinity = arith.constant 0x7FF0000000000000 : f64
+  %twos = rf.broadcast %two [] : f64 to tensor<8xf64>
+  %0 = rf.binary scale %one, %x : f64, tensor<8xf64>
+  %1 = rf.binary scale %x, %twos : tensor<8xf64>, tensor<8xf64>
+  %2 = rf.binary scale %x, %infinity : tensor<8xf64>, f64
+  return %0, %1, %2 : tensor<8xf64>, tensor<8xf64>, tensor<8xf64>
+}

@@ -45,7 +45,7 @@ func.func @yield_of_too_little(%c: i1) {
 
 func.func @yield_from_a_scope() {
   rf.scope 0 {
-    // expected-error @below {{expects parent op 'rf.if'}}
+    // expected-error @below {{expects parent op to be one of 'rf.if, rf.custom_vjp'}}
     rf.yield
   }
   return

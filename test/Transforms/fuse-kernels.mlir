@@ -239,3 +239,23 @@ func.func @only_trivial_producers_enter_loops(%x: !vector, %out: !rf.ref<64xf64>
   }
   return
 }
+
+// CHECK-LABEL: func @one_kernel_fills_the_rows_of_two_tapes(
+// CHECK-COUNT-2: call @rt.slot
+// CHECK:         linalg.generic
+// CHECK:           math.exp
+// CHECK:           linalg.yield %{{.+}}, %{{.+}}, %{{.+}} : f64, f64, f64
+func.func @one_kernel_fills_the_rows_of_two_tapes(%x: !rf.ref<64xf64>, %i: i64)
+    -> (!rf.ref<?x64xf64>, !rf.ref<?x64xf64>) {
+  %inputs = rf.tape : !rf.ref<?x64xf64>
+  %outputs = rf.tape : !rf.ref<?x64xf64>
+  %old = rf.read %x : !rf.ref<64xf64>
+  %input = rf.slot %inputs[%i] : !rf.ref<?x64xf64> to !rf.ref<64xf64>
+  rf.write %old, %input : !vector, !rf.ref<64xf64>
+  %e = rf.unary exp %old : !vector
+  %output = rf.slot %outputs[%i] : !rf.ref<?x64xf64> to !rf.ref<64xf64>
+  rf.write %e, %output : !vector, !rf.ref<64xf64>
+  %new = rf.binary add %old, %e : !vector, !vector
+  rf.write %new, %x : !vector, !rf.ref<64xf64>
+  return %inputs, %outputs : !rf.ref<?x64xf64>, !rf.ref<?x64xf64>
+}

@@ -454,3 +454,22 @@ def nests(n):
 def test_refusals(function, reason):
     with pytest.raises(rf.CaptureError, match=reason):
         rf.jit(function, strict=True)(3)
+
+
+def test_recursion_writes_arrays_that_a_growing_list_holds():
+    def program(x, n):
+        rows = []
+        for i in range(n):
+            rows.append(x + i)
+
+        def double_from(i):
+            if i < n:
+                row = rows[i]
+                row *= 2
+                double_from(i + 1)
+
+        before = rows[0] + 1
+        double_from(0)
+        return before, rows[0] + rows[n - 1]
+
+    check(program, np.arange(20.0), 5)

@@ -44,8 +44,9 @@ LogicalResult adoptCallingConvention(ModuleOp module, const LLVMTypeConverter &t
   // Outlining adds frames.
   for (size_t next = 0; next < frames.size(); ++next) {
     Frame &frame = frames[next];
-    if (failed(outlineParallelLoops(frame, frames)) || failed(lowerRuntimeCalls(frame)) ||
-        failed(lowerAllocations(frame)))
+    shareLanes(frame, frames);
+    if (failed(outlineParallelLoops(frame, frames)) || failed(lowerTapes(frame)) ||
+        failed(lowerRuntimeCalls(frame)) || failed(lowerAllocations(frame)))
       return failure();
   }
   if (failed(convertStructuredControlFlow(module)))

@@ -54,6 +54,8 @@ private:
   bool canPass(Operation *op) {
     if (++passed > searchWindow)
       return false;
+    if (isTapeCall(op))
+      return true;
     if (isa<scf::IfOp>(op))
       return llvm::all_of(op->getRegions(), [&](Region &region) {
         return llvm::all_of(region.getOps(), [&](Operation &inner) { return canPass(&inner); });
@@ -64,6 +66,10 @@ private:
     else if (!isa<memref::LoadOp, memref::StoreOp, func::CallOp>(op))
       return op->getNumRegions() == 0 && (isa<memref::AllocOp>(op) || isMemoryEffectFree(op));
     bool reachesHost = serviceOf(op) || compiledCallee(op);
+    if (kernels.hazards.roots().fetchesFromLists(op) && llvm::any_of(reads, [&](Value memref) {
+          return kernels.hazards.roots().mayBeListed(memref);
+        }))
+      return false;
     return !(reachesHost && writesVisibly()) && !anyOverlap(writes, touched) &&
            !anyOverlap(reads, writtenBy(op));
   }

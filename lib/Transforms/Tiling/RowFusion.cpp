@@ -2,6 +2,7 @@
 
 #include "Transforms/Tiling/RowFusion.h"
 
+#include "Support/RuntimeCalls.h"
 #include "Transforms/Tiling/Tiles.h"
 
 using namespace mlir;
@@ -19,7 +20,8 @@ using Run = ArrayRef<KernelLayout>;
 //===--- Which kernels may run together ---===//
 
 static bool mayMovePast(Operation *op) {
-  return isa<memref::AllocOp>(op) || (op->getNumRegions() == 0 && isMemoryEffectFree(op));
+  return isa<memref::AllocOp>(op) || isTapeCall(op) ||
+         (op->getNumRegions() == 0 && isMemoryEffectFree(op));
 }
 
 static bool areNeighbours(Operation *first, Operation *second) {

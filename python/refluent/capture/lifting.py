@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from refluent.ops.builder import Unsupported
-from refluent.ops.graph import LIST, Block, Graph, Node, Subroutine, Var
+from refluent.ops.graph import Block, Graph, Node, Subroutine, Var
 
 
 def lift_subroutines(graph: Graph) -> None:
@@ -24,7 +24,7 @@ def lift_subroutines(graph: Graph) -> None:
         if sum(map(len, borrowed.values())) == before:
             break
     for subroutine, body in bodies.items():
-        _check_borrowed(subroutine, body, borrowed[subroutine])
+        _check_borrowed(subroutine, borrowed[subroutine])
         body.arguments.extend(borrowed[subroutine])
     for body in (graph.body, *bodies.values()):
         for node in body.walk():
@@ -58,17 +58,12 @@ def _defined_in(body: Block) -> Iterator[Var]:
             yield from region.arguments
 
 
-def _check_borrowed(subroutine: Subroutine, body: Block, borrowed: Iterable[Var]) -> None:
-    """The passes know only of the arrays that a call is given as refs."""
-    types = {var.type for var in borrowed}
-    fetches_arrays = any(
-        node.name == "rf.list_get" and any(var.type.kind == "ref" for var in node.results)
-        for node in body.walk()
-    )
-    if (LIST in types and fetches_arrays) or any(type_.kind == "tensor" for type_ in types):
+def _check_borrowed(subroutine: Subroutine, borrowed: Iterable[Var]) -> None:
+    """A call can be given refs, but not tensors."""
+    if any(var.type.kind == "tensor" for var in borrowed):
         refusal = Unsupported(
             f"`{subroutine.name}` recurses on run-time values, and uses arrays that are held in a"
-            " list whose length depends on data, or in a message",
+            " message",
             "Pass the arrays as arguments.",
         )
         refusal.location = subroutine.location

@@ -31,9 +31,7 @@ static Value allocate(Frame &frame, Value bytes) {
 
   Value null = frame.create<LLVM::ZeroOp>(frame.pointerType);
   Value isNull = frame.create<LLVM::ICmpOp>(LLVM::ICmpPredicate::eq, call.getResult(), null);
-  Value outOfMemory = frame.constant(frame.statusType, refluent::OutOfMemory);
-  Value running = frame.constant(frame.statusType, refluent::Running);
-  frame.leaveUnlessRunning(frame.create<LLVM::SelectOp>(isNull, outOfMemory, running));
+  frame.leaveOutOfMemoryIf(isNull);
   return call.getResult();
 }
 

@@ -104,6 +104,12 @@ LLVM::LLVMFuncOp Frame::calleeOf(LLVM::CallOp op) {
   return symbols.lookup<LLVM::LLVMFuncOp>(*op.getCallee());
 }
 
+void Frame::leaveOutOfMemoryIf(Value condition) {
+  Value outOfMemory = constant(statusType, refluent::OutOfMemory);
+  Value running = constant(statusType, refluent::Running);
+  leaveUnlessRunning(create<LLVM::SelectOp>(condition, outOfMemory, running));
+}
+
 void Frame::buildReturn(Value status) {
   if (!statusSlot) {
     create<func::ReturnOp>(status);

@@ -56,6 +56,7 @@ public:
   /// take effect in `finish`, since `scf` has no early exit.
   void leaveWith(Value status) { exits.push_back({status, true}); }
   void leaveUnlessRunning(Value status) { exits.push_back({status, false}); }
+  void leaveOutOfMemoryIf(Value condition);
 
   /// To be called once the function's `scf` has become branches.
   void finish();

@@ -1,6 +1,6 @@
 #include "Codegen/CPU/ToLLVM/Steps.h"
 #include "Dialect/RF.h"
-#include "Support/RuntimeCalls.h"
+#include "Support/Lanes.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -71,7 +71,7 @@ LogicalResult checkOutlinable(scf::ParallelOp loop) {
       !isConstantIntValue(loop.getLowerBound()[0], 0) || !isConstantIntValue(loop.getStep()[0], 1))
     return loop.emitError("a parallel loop must count from 0 in steps of 1, and have no results");
   WalkResult result = loop.walk([](func::CallOp call) -> WalkResult {
-    if (serviceOf(call))
+    if (serviceOf(call) && !isTapeCall(call))
       return call.emitError("a service cannot be called from a parallel loop");
     return success();
   });
@@ -80,21 +80,22 @@ LogicalResult checkOutlinable(scf::ParallelOp loop) {
 
 bool needsRuntime(scf::ParallelOp loop) {
   WalkResult result = loop.walk([](Operation *op) {
-    bool needs = isa<memref::AllocOp, memref::DeallocOp>(op) || !routineOf(op).empty();
+    bool needs =
+        isa<memref::AllocOp, memref::DeallocOp>(op) || !routineOf(op).empty() || isTapeCall(op);
     return needs ? WalkResult::interrupt() : WalkResult::advance();
   });
   return result.wasInterrupted();
 }
 
-/// An empty function with the signature of a `refluent::Task`.
-func::FuncOp createTask(Frame &parent, size_t number) {
-  auto type = parent.getFunctionType({parent.pointerType, parent.wordType, parent.wordType}, {});
+/// Adds the frame of an empty function to `frames`.
+Frame &createTask(Frame &parent, FunctionType type, std::deque<Frame> &frames) {
+  size_t number = frames.size();
   auto function = func::FuncOp::create(parent.getLoc(), "task." + std::to_string(number), type);
   function.setPrivate();
   function->setAttr("llvm.linkage", parent.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
   function.addEntryBlock();
   parent.symbols.insert(function);
-  return function;
+  return frames.emplace_back(function, parent.types, parent.symbols);
 }
 
 void outline(scf::ParallelOp loop, Frame &parent, Frame &task) {
@@ -141,8 +142,39 @@ LogicalResult rf::outlineParallelLoops(Frame &frame, std::deque<Frame> &frames) 
     if (failed(checkOutlinable(loop)))
       return failure();
     frame.moveTo(loop);
-    outline(loop, frame,
-            frames.emplace_back(createTask(frame, frames.size()), frame.types, frame.symbols));
+    auto type = frame.getFunctionType({frame.pointerType, frame.wordType, frame.wordType}, {});
+    outline(loop, frame, createTask(frame, type, frames));
   }
   return success();
+}
+
+void rf::shareLanes(Frame &frame, std::deque<Frame> &frames) {
+  Type pointer = frame.pointerType, word = frame.wordType;
+  auto type = frame.getFunctionType({pointer, pointer, word, word, word}, frame.statusType);
+  frame.function.walk([&](func::CallOp call) {
+    // A task's own call starts where the runtime says.
+    if (!callsLanes(call) || !matchPattern(call.getOperand(BeginLane), m_Zero()))
+      return;
+    frame.moveTo(call);
+    Frame &task = createTask(frame, type, frames);
+    Block::BlockArgListType arguments = task.function.getArguments();
+    task.call = arguments[1];
+    SmallVector<Value> operands{arguments[2], arguments[3],
+                                task.create<arith::TruncIOp>(task.getI1Type(), arguments[4])};
+    Captures captures(frame, task);
+    for (Value capture : call.getOperands().drop_front(FirstCapture))
+      operands.push_back(captures.import(capture));
+    task.create<func::CallOp>(call.getCallee(), TypeRange(), operands);
+    task.create<func::ReturnOp>(task.constant(task.statusType, refluent::Running));
+
+    func::FuncOp lanes = compiledCallee(call);
+    Value address = frame.create<LLVM::AddressOfOp>(pointer, task.function.getName());
+    Value width = frame.word(lanes->getAttrOfType<IntegerAttr>(lanesName).getInt());
+    LLVM::CallOp run =
+        frame.callRuntime("refluent_lanes", frame.statusType,
+                          {frame.call, address, frame.scratch(0), call.getOperand(EndLane), width,
+                           frame.word(lanes->hasAttr(threadedName))});
+    frame.leaveUnlessRunning(run.getResult());
+    call.erase();
+  });
 }

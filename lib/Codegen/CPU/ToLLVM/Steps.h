@@ -18,7 +18,13 @@ LogicalResult makeCallee(Frame &frame);
 /// Replaces each outermost `scf.parallel` by a call of a new task, whose frame joins `frames`.
 LogicalResult outlineParallelLoops(Frame &frame, std::deque<Frame> &frames);
 
-/// Lowers the calls of services, routines and private functions.
+/// Hands each call of a function of lanes to the runtime, as a task whose frame joins `frames`.
+void shareLanes(Frame &frame, std::deque<Frame> &frames);
+
+/// Lowers the calls that make tapes and find their rows.
+LogicalResult lowerTapes(Frame &frame);
+
+/// Lowers the other calls of services, routines and private functions.
 LogicalResult lowerRuntimeCalls(Frame &frame);
 
 /// Takes heap buffers from the runtime, and moves stack buffers to the start of the function.
