@@ -6,8 +6,9 @@ import mlir.ir as _upstream  # noqa: F401
 from refluent._api import configure_threads as _configure_threads
 from refluent._api import jit
 from refluent.errors import CaptureError, FallbackWarning
+from refluent.functional.batching import vmap
 
 __version__ = "0.1.0"
-__all__ = ["CaptureError", "FallbackWarning", "jit"]
+__all__ = ["CaptureError", "FallbackWarning", "jit", "vmap"]
 
 _configure_threads()

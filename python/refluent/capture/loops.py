@@ -110,7 +110,9 @@ class _Loop:
     def capture(self) -> None:
         flow = capture()
         entry, jumps = flow.here(), len(flow.jumps)
-        known = [*flow.state, *flow.frame.cells.values()]
+        # A transform may start a loop before any function has been entered.
+        frame = getattr(flow, "frame", None)
+        known = [*flow.state, *(frame.cells.values() if frame else ())]
         carried: dict[Slot, Form] = {
             slot: self.hints[slot.name or slot]
             for slot in known
