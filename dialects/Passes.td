@@ -78,6 +78,31 @@ def SkewLoops : Pass<"rf-skew-loops", "::mlir::func::FuncOp"> {
   }];
 }
 
+def OutlineLanes : Pass<"rf-outline-lanes", "::mlir::ModuleOp"> {
+  let summary = "Make each `rf.lanes` loop a function over a range of lanes, for threads to share";
+  let description = [{
+    Later passes then give each range its own buffers and its own budget for polls. A few lanes
+    within other lanes stay a plain loop.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def VectorizeLanes : Pass<"rf-vectorize-lanes", "::mlir::ModuleOp"> {
+  let summary = "Run groups of small lanes together in vectors, under masks";
+  let description = [{
+    A value on which the lanes agree stays a scalar. A branch runs for the lanes that take it, and
+    a loop until no lane is left in it. A small array becomes a vector for each element. A group
+    in which a lane fails is run again by the scalar loop, so it must not have overwritten its own
+    inputs by then. Lanes that cannot be masked, or would not gain, are left as they are.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "int64_t", "256", "Width of a register">,
+    Option<"registers", "registers", "int64_t", "0",
+           "Registers for each value, whatever the gain. With 0, the pass decides">];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect",
+                           "::mlir::ub::UBDialect", "::mlir::memref::MemRefDialect"];
+}
+
 def PlanBuffers : Pass<"rf-plan-buffers", "::mlir::ModuleOp"> {
   let summary = "Hoist allocations out of loops, put small ones on the stack, and free the rest";
   let description = [{

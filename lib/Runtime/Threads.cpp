@@ -9,6 +9,8 @@ namespace refluent {
 static std::atomic<int> requestedThreads{0};
 
 int threadCount() {
+  if (omp_in_parallel())
+    return 1;
   int requested = requestedThreads.load(std::memory_order_relaxed);
   return requested ? requested : omp_get_max_threads();
 }
@@ -16,7 +18,7 @@ int threadCount() {
 void setThreadCount(int count) { requestedThreads = count; }
 
 void parallelFor(Task task, void *captures, int64_t count) {
-  int threads = count > 1 && !omp_in_parallel() ? threadCount() : 1;
+  int threads = count > 1 ? threadCount() : 1;
   if (threads == 1)
     return task(captures, 0, count);
   // The team keeps one size, since resizing it costs more than waking an idle member. A fixed

@@ -7,6 +7,10 @@
 
 namespace refluent {
 
+/// OpenBLAS has a fixed table of buffers, and prints a warning if its callers outnumber them.
+constexpr int mostBlasCallers = 64;
+
+/// How many threads the caller can use, which is 1 for a member of a team.
 int threadCount();
 void setThreadCount(int count);
 

@@ -5,8 +5,12 @@ using namespace mlir::rf;
 
 OpFoldResult rf::asAttributeIfConstant(OpFoldResult index) {
   IntegerAttr constant;
-  auto value = dyn_cast<Value>(index);
-  return value && matchPattern(value, m_Constant(&constant)) ? constant : index;
+  if (auto value = dyn_cast<Value>(index); !value)
+    constant = cast<IntegerAttr>(cast<Attribute>(index));
+  else if (!matchPattern(value, m_Constant(&constant)))
+    return index;
+  // Upstream spells an op's static sizes as i64, and equal numbers must compare equal.
+  return IntegerAttr::get(IndexType::get(constant.getContext()), constant.getInt());
 }
 
 Value rf::indexValue(ImplicitLocOpBuilder &b, OpFoldResult index) {
@@ -159,13 +163,18 @@ Operation *rf::combinerOf(linalg::GenericOp kernel, unsigned output) {
   return isReduced && last && llvm::is_contained(last->getOperands(), accumulator) ? last : nullptr;
 }
 
-static int64_t costOf(Operation *op) {
+bool rf::dividesIntegers(Operation *op) {
+  using namespace arith;
+  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
+}
+
+int64_t rf::costOf(Operation *op) {
   if (op->hasTrait<OpTrait::ConstantLike>() || op->hasTrait<OpTrait::IsTerminator>() ||
       isa<linalg::IndexOp, arith::IndexCastOp, complex::CreateOp, complex::ReOp, complex::ImOp>(op))
     return 0;
   if (isa<arith::DivFOp, math::SqrtOp, memref::LoadOp>(op))
     return 6;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+  if (dividesIntegers(op))
     return 25;
   if (isa<func::CallOp, arith::RemFOp, math::PowFOp, scf::WhileOp, scf::ForOp>(op))
     return 80;

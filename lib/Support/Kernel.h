@@ -51,6 +51,11 @@ SmallVector<OpFoldResult> extentsOf(ImplicitLocOpBuilder &b, linalg::GenericOp k
 /// The op that folds a value into this output, or null if the output is not reduced.
 Operation *combinerOf(linalg::GenericOp kernel, unsigned output);
 
+bool dividesIntegers(Operation *op);
+
+/// The work of one op of a kernel's body, in scalar additions.
+int64_t costOf(Operation *op);
+
 /// The work of one iteration, in scalar additions.
 int64_t costOfBody(linalg::GenericOp kernel);
 

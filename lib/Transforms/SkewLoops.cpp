@@ -1,5 +1,6 @@
 #include "Analysis/Roots.h"
 #include "Support/Kernel.h"
+#include "Support/Lanes.h"
 #include "Support/Passes.h"
 
 namespace mlir::rf {
@@ -244,8 +245,8 @@ struct SkewLoopsPass : rf::impl::SkewLoopsBase<SkewLoopsPass> {
     SmallVector<std::pair<Nest, int64_t>> chosen;
     getOperation().walk([&](scf::ForOp columns) {
       auto rows = dyn_cast<scf::ForOp>(columns->getParentOp());
-      if (!rows || !countsFromZero(rows) || !countsFromZero(columns) ||
-          columns->getNextNode() != rows.getBody()->getTerminator() ||
+      if (!rows || holdsLanes(rows) || holdsLanes(columns) || !countsFromZero(rows) ||
+          !countsFromZero(columns) || columns->getNextNode() != rows.getBody()->getTerminator() ||
           !rows.isDefinedOutsideOfLoop(columns.getUpperBound()) ||
           getConstantIntValue(columns.getUpperBound()).value_or(shortestRow) < shortestRow)
         return;

@@ -1,14 +1,11 @@
 #include "Codegen/CPU/BodyEmitter.h"
 
+#include "Codegen/CPU/MathFunctions.h"
+
 using namespace mlir;
 using namespace mlir::rf;
 
 static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
-
-static bool dividesIntegers(Operation &op) {
-  using namespace arith;
-  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
-}
 
 BodyEmitter::BodyEmitter(ImplicitLocOpBuilder &b, const KernelLayout &layout, const LoopNest &nest,
                          SymbolTable &symbols)
@@ -113,7 +110,7 @@ void BodyEmitter::emitOnVectors(Point &point, Operation &op) {
     return point.values.map(first, interleave(b, operands[0], operands[1]));
   if (isa<arith::SelectOp>(op) && isa<ComplexType>(first.getType()))
     operands[0] = interleave(b, operands[0], operands[0]);
-  if (lanes.mask && dividesIntegers(op)) {
+  if (lanes.mask && dividesIntegers(&op)) {
     Value one = b.create<arith::ConstantOp>(b.getIntegerAttr(op.getResult(0).getType(), 1));
     operands[1] = b.create<arith::SelectOp>(lanes.mask, operands[1], lanes.spread(b, one));
   }
@@ -127,7 +124,7 @@ void BodyEmitter::emitOnVectors(Point &point, Operation &op) {
 
 FlatSymbolRefAttr BodyEmitter::declareVectorForm(func::CallOp call, FunctionType type,
                                                  int64_t lanes) {
-  std::string name = (call.getCallee() + ".v" + Twine(lanes)).str();
+  std::string name = vectorFormOf(call.getCallee(), lanes);
   if (!symbols.lookup(name)) {
     auto declaration = func::FuncOp::create(b.getUnknownLoc(), name, type);
     declaration.setPrivate();

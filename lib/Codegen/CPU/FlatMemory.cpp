@@ -145,17 +145,27 @@ Value FlatMemory::gather(ImplicitLocOpBuilder &b, OpFoldResult first, Value offs
   return fromStored(b, value, lanes);
 }
 
+Value FlatMemory::toStored(ImplicitLocOpBuilder &b, Value value, const Lanes &lanes) const {
+  value = lanes.spread(b, value);
+  return holdsBooleans ? b.create<arith::ExtUIOp>(lanes.typeOf(stored), value) : value;
+}
+
+void FlatMemory::scatter(ImplicitLocOpBuilder &b, Value value, OpFoldResult first, Value offsets,
+                         const Lanes &lanes) const {
+  value = toStored(b, value, lanes);
+  Value index = firstPart(b, first);
+  offsets = partOffsets(b, offsets, lanes);
+  b.create<vector::ScatterOp>(parts, index, offsets, partMask(b, lanes), value);
+}
+
 void FlatMemory::store(ImplicitLocOpBuilder &b, Value value, OpFoldResult first,
                        OpFoldResult stride, const Lanes &lanes) const {
-  value = lanes.spread(b, value);
-  if (holdsBooleans)
-    value = b.create<arith::ExtUIOp>(lanes.typeOf(stored), value);
+  if (lanes.count > 1 && !isConstantIntValue(stride, 1))
+    return scatter(b, value, first, offsetsOf(b, stride, lanes), lanes);
+  value = toStored(b, value, lanes);
   Value index = lanes.count == 1 ? indexValue(b, first) : firstPart(b, first);
   if (lanes.count == 1) {
     b.create<memref::StoreOp>(value, memref, index);
-  } else if (!isConstantIntValue(stride, 1)) {
-    Value offsets = partOffsets(b, offsetsOf(b, stride, lanes), lanes);
-    b.create<vector::ScatterOp>(parts, index, offsets, partMask(b, lanes), value);
   } else if (lanes.mask) {
     b.create<vector::MaskedStoreOp>(parts, index, partMask(b, lanes), value);
   } else {

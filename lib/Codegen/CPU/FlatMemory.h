@@ -53,7 +53,11 @@ public:
   void store(ImplicitLocOpBuilder &b, Value value, OpFoldResult first, OpFoldResult stride,
              const Lanes &lanes) const;
 
+  void scatter(ImplicitLocOpBuilder &b, Value value, OpFoldResult first, Value offsets,
+               const Lanes &lanes) const;
+
 private:
+  Value toStored(ImplicitLocOpBuilder &b, Value value, const Lanes &lanes) const;
   Value fromStored(ImplicitLocOpBuilder &b, Value value, const Lanes &lanes) const;
 
   // These restate a position, a mask or offsets in units of `parts`.

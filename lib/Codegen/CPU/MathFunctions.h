@@ -19,6 +19,11 @@ void lowerMathFunctions(ModuleOp module, StringRef isa);
 /// Whether `lowerMathFunctions` knows this op or call, and so takes it on vectors too.
 bool isMathFunction(Operation *op);
 
+/// What to call in place of a function of the C library, for vectors of this length.
+inline std::string vectorFormOf(StringRef name, int64_t lanes) {
+  return (name + ".v" + Twine(lanes)).str();
+}
+
 } // namespace mlir::rf
 
 #endif // REFLUENT_CODEGEN_CPU_MATHFUNCTIONS_H

@@ -43,9 +43,7 @@ void forEachRange(int64_t count, bool inParallel, Body body) {
   if (count == 1 || !inParallel)
     return body(int64_t{0}, count);
 
-  // OpenBLAS has a fixed table of buffers, and prints a warning if its callers outnumber them.
-  constexpr int64_t maxCallers = 64;
-  int64_t parts = std::min({count, int64_t{threadCount()}, maxCallers});
+  int64_t parts = std::min<int64_t>(count, std::min(threadCount(), mostBlasCallers));
   auto start = [&](int64_t part) { return count / parts * part + std::min(part, count % parts); };
   // An exception that left an OpenMP region would end the process.
   std::atomic<bool> outOfMemory = false;

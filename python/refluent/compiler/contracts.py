@@ -15,7 +15,7 @@ _DIALECTS = {
     "rf": _SCALAR | {"rf"},
     "core": _SCALAR | {"rf", "scf"},
     "linalg": _LOWERED,
-    "buffers": _LOWERED,
+    "buffers": _LOWERED | {"vector"},
     "llvm": {"builtin", "llvm"},
 }
 _LOOPS = {"scf.for", "scf.while"}

@@ -1,0 +1,176 @@
+#include "Codegen/CPU/Lanes/Plan.h"
+
+#include "Analysis/Roots.h"
+#include "Codegen/CPU/Lanes/Prepare.h"
+#include "Codegen/CPU/MathFunctions.h"
+#include "Dialect/RF.h"
+#include "Support/RuntimeCalls.h"
+
+using namespace mlir;
+using namespace mlir::rf;
+
+// Costs are in scalar additions, as in `costOfBody`.
+
+/// For one lane. A group's buffers are all on the stack.
+static constexpr int64_t mostOwnBytes = 4 << 10;
+/// Up to these sizes of a body, it is repeated for four registers and for two.
+static constexpr int64_t smallBody = 60, moderateBody = 600;
+static constexpr double guessedTrips = 10;
+static constexpr double gatherCostPerLane = 2, scatterCostPerLane = 4, extractionCostPerLane = 2;
+/// Lanes are sometimes off, so groups must seem this much quicker.
+static constexpr double leastGain = 1.4;
+
+static bool isAccess(Operation *op) { return isa<memref::LoadOp, memref::StoreOp>(op); }
+
+static bool isLoop(Operation *op) { return isa<scf::ForOp, scf::WhileOp>(op); }
+
+static bool holdsAny(Operation *root, function_ref<bool(Operation *)> matches) {
+  auto visit = [&](Operation *op) { return WalkResult(failure(matches(op))); };
+  return root->walk(visit).wasInterrupted();
+}
+
+bool rf::canFail(Operation *op) {
+  return holdsAny(op, [](Operation *inner) { return isCallOf(inner, Service::Exit); });
+}
+
+static int64_t costOfStep(Operation *op) {
+  if (isa<memref::ReinterpretCastOp, memref::AllocOp, ub::PoisonOp>(op) ||
+      isCallOf(op, Service::Poll))
+    return 0;
+  return isAccess(op) || op->getNumRegions() || serviceOf(op) ? 1 : costOf(op);
+}
+
+int64_t rf::costOfRegion(Region &region) {
+  int64_t cost = 0;
+  region.walk([&](Operation *op) { cost += costOfStep(op); });
+  return cost;
+}
+
+static bool mayDoHarm(Operation *op) {
+  if (isAccess(op)) {
+    auto buffer = storageOf(op).getDefiningOp<memref::AllocOp>();
+    std::optional<uint64_t> index = getConstantIntValue(linearIndexOf(op));
+    return !buffer || !index || *index >= uint64_t(buffer.getType().getNumElements());
+  }
+  if (dividesIntegers(op))
+    return getConstantIntValue(op->getOperand(1)).value_or(0) <= 0;
+  return isLoop(op) || isTapeCall(op);
+}
+
+bool rf::isHarmless(Operation *op) { return !holdsAny(op, mayDoHarm); }
+
+static bool isNumber(Type type) { return type.isIntOrIndexOrFloat() || isa<ComplexType>(type); }
+
+static bool hasMaskedForm(Operation *op, const Divergence &divergence) {
+  auto varies = [&](Value value) { return divergence.varies(value); };
+  auto fitsVector = [&](Value value) { return !varies(value) || isNumber(value.getType()); };
+  if (isAccess(op))
+    return !varies(storageOf(op)) || isAllocation(storageOf(op).getDefiningOp());
+  if (auto buffer = dyn_cast<memref::AllocOp>(op))
+    return buffer.getType().hasStaticShape();
+  if (isCallOf(op, Service::Exit) || isCallOf(op, Service::Poll))
+    return true;
+  if (isa<memref::ReinterpretCastOp>(op) && varies(op->getResult(0)))
+    return llvm::all_of(op->getUsers(), [](Operation *user) {
+      return isAccess(user) || isCallOf(user, Service::Exit);
+    });
+  if (!llvm::all_of(op->getOperands(), fitsVector) || !llvm::all_of(op->getResults(), fitsVector))
+    return false;
+  if (isLoop(op) || isMathFunction(op) ||
+      isa<scf::IfOp, scf::YieldOp, scf::ConditionOp, arith::SelectOp, complex::CreateOp,
+          complex::ReOp, complex::ImOp>(op))
+    return true;
+  if (op->getNumRegions() || !isMemoryEffectFree(op))
+    return false;
+  return llvm::none_of(op->getOperands(), varies) ||
+         (OpTrait::hasElementwiseMappableTraits(op) &&
+          llvm::none_of(op->getOperandTypes(), llvm::IsaPred<ComplexType>));
+}
+
+/// A group in which a lane fails or may be stuck starts over, one lane at a time. By then it must
+/// not have changed anything that it reads.
+static bool canStartOver(scf::ForOp lanes, const Divergence &divergence) {
+  Roots roots(lanes->getParentOfType<func::FuncOp>());
+  RootSet read;
+  lanes.walk([&](memref::LoadOp load) {
+    if (!divergence.varies(storageOf(load)))
+      read.set_union(roots.of(storageOf(load)));
+  });
+  bool hasChanged = false;
+  // A loop is visited after its body, so this also finds a change within one.
+  return !holdsAny(lanes, [&](Operation *op) {
+    if (isa<memref::StoreOp>(op))
+      hasChanged |=
+          llvm::any_of(roots.of(storageOf(op)), [&](Value root) { return read.contains(root); });
+    return hasChanged && op != lanes && (isLoop(op) || isCallOf(op, Service::Exit));
+  });
+}
+
+bool rf::canRunInGroups(scf::ForOp lanes, const Divergence &divergence) {
+  if (holdsAny(lanes, [&](Operation *op) { return !hasMaskedForm(op, divergence); }))
+    return false;
+  double ownBytes = 0;
+  lanes.walk([&](memref::AllocOp buffer) {
+    double bytes = byteWidth(buffer.getType());
+    for (int64_t size : buffer.getType().getShape())
+      bytes *= std::max<int64_t>(size, 1);
+    ownBytes += bytes;
+  });
+  return ownBytes <= mostOwnBytes && (!canFail(lanes) || canStartOver(lanes, divergence));
+}
+
+GroupShape rf::chooseShape(scf::ForOp lanes, const Divergence &divergence, int64_t vectorBits,
+                           std::optional<int64_t> count) {
+  // Counters are always i64, so it is the floats that say how many lanes fill a register.
+  int64_t widestFloat = 0;
+  bool hasLoop = false;
+  lanes.getBody()->walk([&](Operation *op) {
+    hasLoop |= isLoop(op);
+    for (Value result : op->getResults())
+      if (isa<FloatType>(result.getType()) && divergence.varies(result))
+        widestFloat =
+            std::max<int64_t>({widestFloat, 32, result.getType().getIntOrFloatBitWidth()});
+  });
+  GroupShape shape{1, vectorBits / (widestFloat ? widestFloat : 64)};
+
+  // One trip of a loop waits for the last, so only other lanes can keep the processor busy.
+  int64_t cost = costOfRegion(lanes.getRegion());
+  if (hasLoop)
+    shape.registers = cost <= smallBody ? 4 : cost <= moderateBody ? 2 : 1;
+  while (shape.registers > 1 && count && *count < 2 * shape.width())
+    shape.registers /= 2;
+  return shape;
+}
+
+static double costPerLane(Operation *op, const Divergence &divergence, GroupShape shape) {
+  auto varies = [&](Value value) { return divergence.varies(value); };
+  double cost = costOfStep(op);
+  if (llvm::none_of(op->getOperands(), varies))
+    return cost / shape.width();
+  if (isAccess(op)) {
+    int64_t sideBySide = varies(storageOf(op)) ? 0 : 1;
+    if (divergence.strideOf(linearIndexOf(op)) != sideBySide)
+      return isa<memref::LoadOp>(op) ? gatherCostPerLane : scatterCostPerLane;
+  }
+  if (dividesIntegers(op) || isa<arith::MulSIExtendedOp, arith::MulUIExtendedOp>(op))
+    return cost + extractionCostPerLane;
+  return cost / shape.lanesPerRegister;
+}
+
+bool rf::paysToGroup(scf::ForOp lanes, const Divergence &divergence, GroupShape shape) {
+  double alone = 0, grouped = 0;
+  lanes.getBody()->walk([&](Operation *op) {
+    double runs = 1, share = 1;
+    for (Operation *outer = op->getParentOp(); outer != lanes; outer = outer->getParentOp()) {
+      runs *= isLoop(outer) ? guessedTrips : 1;
+      // A lane alone takes one side, and a group both.
+      auto branch = dyn_cast<scf::IfOp>(outer);
+      if (branch && divergence.diverges(branch) && costOfRegion(branch.getThenRegion()) &&
+          costOfRegion(branch.getElseRegion()))
+        share /= 2;
+    }
+    alone += runs * share * costOfStep(op);
+    grouped += runs * costPerLane(op, divergence, shape);
+  });
+  return grouped * leastGain <= alone;
+}

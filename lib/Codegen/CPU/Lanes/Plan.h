@@ -1,0 +1,29 @@
+// Whether a prepared loop of lanes can run in groups, whether that pays, and how wide they are.
+
+#ifndef REFLUENT_CODEGEN_CPU_LANES_PLAN_H
+#define REFLUENT_CODEGEN_CPU_LANES_PLAN_H
+
+#include "Codegen/CPU/Lanes/Divergence.h"
+#include "Codegen/CPU/Lanes/Group.h"
+
+namespace mlir::rf {
+
+bool canFail(Operation *op);
+
+/// The work of running each op of the region once, in scalar additions.
+int64_t costOfRegion(Region &region);
+
+/// Whether the op does no harm if no lane is on, or if some lane that is on has failed.
+bool isHarmless(Operation *op);
+
+bool canRunInGroups(scf::ForOp lanes, const Divergence &divergence);
+
+/// `count` is the number of lanes, if it is known.
+GroupShape chooseShape(scf::ForOp lanes, const Divergence &divergence, int64_t vectorBits,
+                       std::optional<int64_t> count);
+
+bool paysToGroup(scf::ForOp lanes, const Divergence &divergence, GroupShape shape);
+
+} // namespace mlir::rf
+
+#endif // REFLUENT_CODEGEN_CPU_LANES_PLAN_H
