@@ -1,0 +1,63 @@
+"""Whether batched ops beat a loop over lanes, and how many lanes to batch at once."""
+
+from __future__ import annotations
+
+import math
+
+from refluent.ops.graph import Node, Var
+from refluent.transforms.batching.plan import Plan, Stretch
+from refluent.transforms.emitter import Size, dtype_for
+from refluent.transforms.program import LOOPS, VIEWS, WRITES
+
+# In elements: an array that a lane keeps in registers, and a matrix that is worth reading once.
+SMALL_ARRAY, LARGE_MATRIX = 16, 256
+# In bytes, for one array of a chunk of lanes.
+CHUNK_BUDGET = 64 << 20
+# What a size found at run time is taken to be, when judging work and when judging memory.
+LIKELY_SIZE, CAUTIOUS_SIZE = 64, 1024
+
+
+def _elements(var: Var, unknown: int) -> int:
+    return math.prod(unknown if size is None else size for size in var.type.shape)
+
+
+def _bytes(var: Var) -> int:
+    return _elements(var, CAUTIOUS_SIZE) * dtype_for(var.type.element).itemsize
+
+
+def _shares_a_matrix(plan: Plan, node: Node) -> bool:
+    if node.name != "rf.matmul" and node.attributes.get("routine") != "solve":
+        return False
+    shared = [var for var in node.operands[:2] if var not in plan.varying]
+    is_large = any(_elements(var, LIKELY_SIZE) >= LARGE_MATRIX for var in shared)
+    return is_large and node.results[0].type.element[0] != "i"
+
+
+def is_worth_batching(plan: Plan) -> bool:
+    """A lane that loops is best left in one core's cache, unless lanes can share a product."""
+    steps = list(plan.batched())
+    nodes = [step for step in steps if not isinstance(step, Stretch)]
+    if any(_shares_a_matrix(plan, node) for node in nodes):
+        return True
+    if len(nodes) < len(steps) or any(n.name in LOOPS or n.name == "func.call" for n in nodes):
+        return False
+    sizes = [_elements(var, LIKELY_SIZE) for node in nodes for var in node.results]
+    return not 1 < max(sizes, default=1) <= SMALL_ARRAY
+
+
+def chunk_size(plan: Plan, count: Size) -> int | None:
+    """None if all the lanes fit at once, as they do if no array is much larger than those given."""
+    made, given = 1, 0
+    for node in (step for step in plan.batched() if not isinstance(step, Stretch)):
+        arrays = [var for var in node.results if var in plan.varying]
+        if node.name not in VIEWS:
+            made = max(made, 0, *map(_bytes, arrays))
+        if plan.lane in node.operands:
+            given += sum(map(_bytes, node.operands[:1] if node.name in WRITES else arrays))
+    # How far a tape will grow is not known, and all the lanes of a chunk hold theirs at once.
+    made = max(made, 0, *(_bytes(var) for var in plan.tapes if var in plan.varying))
+    most = max(CHUNK_BUDGET // made, 1)
+    if made <= 4 * given or (isinstance(count, int) and count <= most):
+        return None
+    divisors = (n for n in range(most, most // 2, -1) if isinstance(count, int) and not count % n)
+    return next(divisors, most)
