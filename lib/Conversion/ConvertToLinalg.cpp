@@ -111,6 +111,8 @@ void FunctionLowering::lowerUpstreamOp(Operation *op) {
 }
 
 void FunctionLowering::lowerOp(Operation *op) {
+  if (skipped.contains(op))
+    return;
   b.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
       .Case<UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp, OverflowsOp>(

@@ -77,6 +77,10 @@ private:
   Array reduce(BinaryKind kind, bool isUnsigned, std::vector<Array> inputs,
                ArrayRef<int64_t> dimensions, Term term);
   void lower(ReduceOp op);
+  /// The write that ends `c += a @ b`, if the product can be added straight to `c` there.
+  WriteOp findAccumulation(MatmulOp op) const;
+  /// Does nothing and returns false unless the write is one that was found so.
+  bool lowerAccumulation(WriteOp op);
   void lower(MatmulOp op);
   void lower(ScanOp op);
 
@@ -125,6 +129,9 @@ private:
   IRMapping scalars;
   DenseMap<Value, Array> arrays;
   DenseSet<Value> untaken;
+  /// The products that wait for their writes. The sums between the two are never computed.
+  DenseMap<Operation *, MatmulOp> accumulations;
+  DenseSet<Operation *> skipped;
   DenseMap<Attribute, Value> carriedConstants;
   /// Set from a check that always fails to the end of its block.
   bool isUnreachable = false;

@@ -181,6 +181,8 @@ static void copyInOrder(ImplicitLocOpBuilder &b, const Array &source, const Arra
 }
 
 void FunctionLowering::lower(WriteOp op) {
+  if (lowerAccumulation(op))
+    return;
   Array target = array(op.getTarget());
   auto copy = [&] { emitCopy(b, arrayOrSplat(op.getValue(), target.sizes), target); };
   auto read = op.getValue().getDefiningOp<ReadOp>();

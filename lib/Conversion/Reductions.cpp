@@ -75,11 +75,67 @@ static bool prefersLibrary(Type element, OpFoldResult rows, OpFoldResult inner,
   return work > (hasVector ? smallestVectorProduct : smallestMatrixProduct);
 }
 
+template <typename Op>
+static Op onlyUserOf(Operation *op) {
+  auto user = op->hasOneUse() ? dyn_cast<Op>(*op->user_begin()) : nullptr;
+  return user && user->getBlock() == op->getBlock() ? user : nullptr;
+}
+
+static bool isRowMajor(const Array &array) {
+  if (array.isDense)
+    return true;
+  int64_t stride = 1;
+  for (auto [size, dimension] : llvm::reverse(llvm::zip(array.sizes, array.dimensions))) {
+    std::optional<int64_t> known = getConstantIntValue(size);
+    if (known != 1 && (!known || dimension == Array::repeated ||
+                       !isConstantIntValue(array.view.strides[dimension], stride) ||
+                       llvm::MulOverflow(stride, *known, stride)))
+      return false;
+  }
+  return true;
+}
+
+WriteOp FunctionLowering::findAccumulation(MatmulOp op) const {
+  auto sum = onlyUserOf<BinaryOp>(op);
+  auto write = sum && sum.getKind() == BinaryKind::add ? onlyUserOf<WriteOp>(sum) : nullptr;
+  if (!write || skipped.contains(sum))
+    return nullptr;
+  Value target = write.getTarget();
+  auto old = (sum.getLhs() == op ? sum.getRhs() : sum.getLhs()).getDefiningOp<ReadOp>();
+  if (!old || old.getSource() != target || hazards.isWrittenBetween(target, old, write) ||
+      !arrays.contains(target) || !isRowMajor(array(target)))
+    return nullptr;
+  // A factor may be the storage of the ref that it was read from.
+  for (Operation *next = op->getNextNode(); next != write; next = next->getNextNode())
+    if (!isMemoryEffectFree(next) && !isa<ReadOp, CheckOp>(next))
+      return nullptr;
+  for (Value factor : op->getOperands())
+    if (auto read = underlying(factor).getDefiningOp<ReadOp>();
+        read && hazards.mayAlias(read.getSource(), target))
+      return nullptr;
+  return write;
+}
+
+bool FunctionLowering::lowerAccumulation(WriteOp op) {
+  MatmulOp product = accumulations.lookup(op);
+  if (!product)
+    return false;
+  b.setLoc(product.getLoc());
+  callRoutine(b, "matmul_add", runtimeOperands(product->getOperands()),
+              runtimeOperands(op.getTarget()));
+  return true;
+}
+
 void FunctionLowering::lower(MatmulOp op) {
   Array lhs = array(op.getLhs()), rhs = array(op.getRhs());
   Type element = lhs.elementType();
   int64_t row = lhs.rank() - 2, column = row + 1;
   if (prefersLibrary(element, lhs.sizes[row], lhs.sizes[column], rhs.sizes[column])) {
+    if (WriteOp write = findAccumulation(op)) {
+      accumulations[write] = op;
+      skipped.insert(write.getValue().getDefiningOp());
+      return;
+    }
     Sizes sizes = lhs.sizes;
     sizes[column] = rhs.sizes[column];
     Array output = temporary(element, sizes);

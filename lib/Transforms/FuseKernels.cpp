@@ -21,6 +21,12 @@ struct FuseKernelsPass : rf::impl::FuseKernelsBase<FuseKernelsPass> {
     inlineProducers(kernels);
     mergeNeighbours(kernels);
     kernels.finish();
+    if (shareResults(function)) {
+      Kernels shared(function);
+      for (EditableKernel &kernel : llvm::reverse(shared.all))
+        shared.simplify(kernel);
+      shared.finish();
+    }
     function.walk([](memref::StoreOp store) {
       if (isNeverRead(store.getMemRef()))
         store.erase();

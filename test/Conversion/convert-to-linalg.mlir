@@ -218,3 +218,14 @@ func.func @list_is_a_handle(%x: !rf.ref<4xf64>, %i: i64) -> !rf.ref<4xf64> {
   %item = rf.list_get %list[%i] : !rf.ref<4xf64>
   return %item : !rf.ref<4xf64>
 }
+
+// CHECK-LABEL: func @product_is_added_in_place(
+// CHECK-NEXT:    call @routine.matmul_add(%arg0, %arg0, %arg1)
+// CHECK-NEXT:    return
+func.func @product_is_added_in_place(%a: tensor<32x32xf64>, %c: !rf.ref<32x32xf64>) {
+  %product = rf.matmul %a, %a : tensor<32x32xf64>, tensor<32x32xf64>
+  %old = rf.read %c : !rf.ref<32x32xf64>
+  %sum = rf.binary add %old, %product : tensor<32x32xf64>, tensor<32x32xf64>
+  rf.write %sum, %c : tensor<32x32xf64>, !rf.ref<32x32xf64>
+  return
+}

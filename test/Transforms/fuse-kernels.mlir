@@ -259,3 +259,30 @@ func.func @one_kernel_fills_the_rows_of_two_tapes(%x: !rf.ref<64xf64>, %i: i64)
   rf.write %new, %x : !vector, !rf.ref<64xf64>
   return %inputs, %outputs : !rf.ref<?x64xf64>, !rf.ref<?x64xf64>
 }
+
+// CHECK-LABEL: func @saved_value_needs_no_temporary(
+// CHECK:         linalg.generic {{.*}} outs(%[[SAVED:[^ ,]+]] :
+// CHECK:         linalg.generic {{.*}} ins({{.*}}%[[SAVED]]
+func.func @saved_value_needs_no_temporary(%u: !rf.ref<65xf64>, %saved: !rf.ref<64xf64>) {
+  %left = rf.slice %u[0] [64] [1] : !rf.ref<65xf64> to !rf.ref<64xf64>
+  %right = rf.slice %u[1] [64] [1] : !rf.ref<65xf64> to !rf.ref<64xf64>
+  %a = rf.read %left : !rf.ref<64xf64>
+  %b = rf.read %right : !rf.ref<64xf64>
+  %slope = rf.binary sub %a, %b : !vector, !vector
+  rf.write %slope, %saved : !vector, !rf.ref<64xf64>
+  %new = rf.binary add %b, %slope : !vector, !vector
+  rf.write %new, %right : !vector, !rf.ref<64xf64>
+  return
+}
+
+// CHECK-LABEL: func @kernel_on_a_view_joins_one_on_a_whole_array(
+// CHECK:         memref.alloc
+// CHECK:         linalg.generic
+func.func @kernel_on_a_view_joins_one_on_a_whole_array(
+    %x: !vector, %y: tensor<65xf64>, %p: !rf.ref<64xf64>) -> !vector {
+  %tail = rf.slice %y[1] [64] [1] : tensor<65xf64> to !vector
+  %0 = rf.unary exp %x : !vector
+  rf.write %0, %p : !vector, !rf.ref<64xf64>
+  %1 = rf.unary exp %tail : !vector
+  return %1 : !vector
+}

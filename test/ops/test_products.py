@@ -132,3 +132,32 @@ def test_infinite_coefficient_stays_in_its_window():
 )
 def test_errors(mistake):
     check(mistake, np.ones((2, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_thin_products_of_every_remainder_and_layout(dtype):
+    def products(a, b, sizes):
+        m, k, n = sizes
+        x, y = a[:m, :k], b[:k, :n]
+        return x @ y, a[:k, :m].T @ y, x @ b[:n, :k].T, x[::-1] @ b[: 2 * k : 2, n::-1]
+
+    a, b = sample(600, 300, dtype=dtype), sample(600, 301, dtype=dtype)
+    for m in [*range(2, 15), 33, 140]:
+        for k, n in [(3, 16), (9, 37), (64, 5), (70, 8), (300, 17)]:
+            products = check(products, a, b, np.array([m, k, n]))
+
+
+@pytest.mark.parametrize("size", [20, 200])
+def test_product_is_added_to_an_array(size):
+    def accumulate(c, a, b, k):
+        c[0] += a @ b
+        c[1] += a[:, :k] @ b[:k]
+        c[2].T[...] += a @ b
+        c[3] += c[3] @ b
+        total = c[0].copy()
+        total += a @ b.T
+        total += total @ a
+        return total
+
+    for k in (0, 7):
+        check(accumulate, sample(4, size, size), sample(size, size), sample(size, size).T, k)

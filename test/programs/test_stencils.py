@@ -189,3 +189,29 @@ def test_filter_by_shifts(shape):
     image = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
     binomial = np.array([1, 4, 6, 4, 1]) / 16
     check(filter_by_shifts, image, np.outer(binomial, binomial))
+
+
+def scatter_to_neighbours(steps, u, kappa):
+    for _ in range(steps):
+        flux = kappa * u[1:-1, 1:-1]
+        u[1:-1, 2:] += flux
+        u[1:-1, :-2] -= 0.5 * flux
+        u[2:, 1:-1] *= kappa
+        u[:-2, 1:-1] += flux
+        u[:-2, :-2] += u[2:, 2:]
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (130, 257), (1001, 99), (40, 30, 70)])
+def test_updates_of_shifted_views_keep_their_order(shape):
+    u, kappa = grids(2, *shape)
+    check(scatter_to_neighbours, 3, u, kappa[1:-1, 1:-1])
+
+
+def test_updates_of_shifted_vectors_keep_their_order():
+    def scatter(u, flux):
+        u[2:] += flux
+        u[:-2] *= flux
+        u[1:-1] -= flux
+
+    u, flux = grids(2, 300_001)
+    check(scatter, u, flux[2:])

@@ -6,6 +6,7 @@
 #include "Runtime/Routines/Table.h"
 
 #include <numeric>
+#include <span>
 
 namespace refluent {
 
@@ -55,13 +56,15 @@ static MatrixView<const T> firstMatrix(const Operand &array) {
 }
 
 template <typename T>
-static void matmulAs(const Operand *operands) {
+static void matmulAs(const Operand *operands, bool accumulate) {
   const Operand &left = operands[0], &right = operands[1];
   T *result = operands[2].as<T>();
   MatrixView<const T> a = firstMatrix<T>(left), b = firstMatrix<T>(right);
   int64_t n = b.columns, k = a.columns, size = batchCount(operands[2], 0);
   if (size == 0 || k == 0) {
-    std::fill_n(result, size, T(0));
+    // The empty sum is a positive zero, and adding that changes a negative one.
+    for (T &element : std::span(result, size))
+      element = accumulate ? element + T(0) : T(0);
     return;
   }
 
@@ -94,22 +97,26 @@ static void matmulAs(const Operand *operands) {
       x.data += batchOffset(left, 2, item * stacked);
       y.data += batchOffset(right, 2, item * stacked);
       MatrixView<T> c{result + item * m * n, m, n, n, 1};
-      multiplier.multiply(x, y, c.rowRange(top, bottom).columnRange(first, last));
+      multiplier.multiply(x, y, c.rowRange(top, bottom).columnRange(first, last), accumulate);
     }
   });
 }
 
-void routines::matmul(const Operand *operands) {
+static void matmulOfAnyType(const Operand *operands, bool accumulate) {
   switch (operands[0].element) {
   case Element::F32:
-    return matmulAs<float>(operands);
+    return matmulAs<float>(operands, accumulate);
   case Element::F64:
-    return matmulAs<double>(operands);
+    return matmulAs<double>(operands, accumulate);
   case Element::C64:
-    return matmulAs<std::complex<float>>(operands);
+    return matmulAs<std::complex<float>>(operands, accumulate);
   default:
-    return matmulAs<std::complex<double>>(operands);
+    return matmulAs<std::complex<double>>(operands, accumulate);
   }
 }
+
+void routines::matmul(const Operand *operands) { matmulOfAnyType(operands, false); }
+
+void routines::matmulAdd(const Operand *operands) { matmulOfAnyType(operands, true); }
 
 } // namespace refluent

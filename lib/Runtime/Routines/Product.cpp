@@ -1,6 +1,7 @@
 #include "Runtime/Routines/Product.h"
 
 #include "Runtime/Routines/Blas.h"
+#include "Runtime/Routines/DirectProduct.h"
 
 #include <algorithm>
 #include <climits>
@@ -107,6 +108,10 @@ void Multiplier<T>::multiply(Input a, Input b, MatrixView<T> c, bool accumulate)
   if constexpr (std::is_floating_point_v<T>)
     if (!accumulate && k <= tinyProduct && m * n * k <= tinyProduct)
       return multiplyTiny(a, b, c);
+
+  if constexpr (std::is_floating_point_v<T>)
+    if (m > 1 && n > 1 && multiplyDirectly(a, b, c, accumulate))
+      return;
 
   a = packedA.readable(a);
   b = packedB.readable(b);

@@ -1,4 +1,4 @@
-// One matrix product of any sizes and strides, fitted to what BLAS accepts.
+// One matrix product of any sizes and strides, done directly or fitted to what BLAS accepts.
 
 #ifndef REFLUENT_RUNTIME_ROUTINES_PRODUCT_H
 #define REFLUENT_RUNTIME_ROUTINES_PRODUCT_H

@@ -8,12 +8,19 @@ namespace refluent {
 
 Routine findRoutine(std::string_view name) {
   static constexpr std::pair<std::string_view, Routine> table[] = {
-      {"argsort", routines::argsort}, {"cholesky", routines::cholesky},
-      {"eigh", routines::eigh},       {"eigvalsh", routines::eigvalsh},
-      {"lstsq", routines::lstsq},     {"matmul", routines::matmul},
-      {"nonzero", routines::nonzero}, {"qr", routines::qr},
-      {"slogdet", routines::slogdet}, {"solve", routines::solve},
-      {"sort", routines::sort},       {"svd", routines::svd},
+      {"argsort", routines::argsort},
+      {"cholesky", routines::cholesky},
+      {"eigh", routines::eigh},
+      {"eigvalsh", routines::eigvalsh},
+      {"lstsq", routines::lstsq},
+      {"matmul", routines::matmul},
+      {"matmul_add", routines::matmulAdd},
+      {"nonzero", routines::nonzero},
+      {"qr", routines::qr},
+      {"slogdet", routines::slogdet},
+      {"solve", routines::solve},
+      {"sort", routines::sort},
+      {"svd", routines::svd},
       {"svdvals", routines::svdvals},
   };
   for (auto [key, routine] : table)

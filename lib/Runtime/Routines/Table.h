@@ -12,6 +12,8 @@ namespace refluent::routines {
 
 /// (a[..., m, k], b[..., k, n]) -> c[..., m, n]
 void matmul(const Operand *operands);
+/// The same, but adds to what c holds.
+void matmulAdd(const Operand *operands);
 
 /// (x[..., n], isUnsigned, stable) -> sorted[..., n], for every element type.
 void sort(const Operand *operands);

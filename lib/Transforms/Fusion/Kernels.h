@@ -100,6 +100,10 @@ void inlineProducers(Kernels &kernels);
 /// Joins kernels of the same extents into one with several outputs.
 void mergeNeighbours(Kernels &kernels);
 
+/// Where a kernel stores one value both in a temporary and elsewhere, as on a tape, makes the
+/// temporary's readers read the other place. Returns whether that left any output unread.
+bool shareResults(func::FuncOp function);
+
 } // namespace mlir::rf
 
 #endif // REFLUENT_TRANSFORMS_FUSION_KERNELS_H

@@ -24,7 +24,7 @@ static bool mayMovePast(Operation *op) {
          (op->getNumRegions() == 0 && isMemoryEffectFree(op));
 }
 
-static bool areNeighbours(Operation *first, Operation *second) {
+bool rf::areNeighbours(Operation *first, Operation *second) {
   Operation *op = first->getNextNode();
   while (op != second && mayMovePast(op))
     op = op->getNextNode();

@@ -1,6 +1,7 @@
 #include "Support/DeadCode.h"
 #include "Support/Passes.h"
 #include "Transforms/Tiling/RowFusion.h"
+#include "Transforms/Tiling/ShiftedUpdates.h"
 #include "Transforms/Tiling/Tiles.h"
 
 namespace mlir::rf {
@@ -21,6 +22,10 @@ constexpr int64_t rowsPerPartialResult = 32;
 constexpr int64_t jammedRows = 4;
 /// Below this cost, a second copy of a body takes little time to compile.
 constexpr int64_t cheapBody = 16;
+
+constexpr double privateCacheBytes = 512 << 10;
+/// How much less work repays threads, for kernels that wait for memory.
+constexpr int64_t memoryBoundDiscount = 10;
 
 struct Cut {
   unsigned loop;
@@ -150,6 +155,24 @@ void tileAlone(const KernelLayout &layout, int64_t minimumWork) {
   kernel.erase();
 }
 
+/// Whether a loop's kernels go over more memory on each trip than one core keeps close. Even small
+/// ones then gain from threads, and one that was left out would pull the others' data across.
+bool outgrowsOneCore(ArrayRef<KernelLayout> layouts) {
+  if (!layouts.front().kernel->getParentOfType<LoopLikeOpInterface>())
+    return false;
+  DenseMap<Value, double> buffers;
+  double total = 0;
+  for (const KernelLayout &layout : layouts)
+    for (const OperandLayout &operand : layout.operands) {
+      double bytes = operand.isUsed * estimateProduct(operand.view.sizes, 0) *
+                     bytesOf(getElementTypeOrSelf(operand.view.base));
+      double &most = buffers[operand.view.base];
+      total += std::max(bytes - most, 0.0);
+      most = std::max(most, bytes);
+    }
+  return total > privateCacheBytes;
+}
+
 struct TileKernelsPass : rf::impl::TileKernelsBase<TileKernelsPass> {
   using TileKernelsBase::TileKernelsBase;
 
@@ -167,10 +190,13 @@ struct TileKernelsPass : rf::impl::TileKernelsBase<TileKernelsPass> {
     Roots roots(function);
     for (const auto &[block, kernels] : blocks) {
       std::vector<KernelLayout> layouts(kernels.begin(), kernels.end());
+      int64_t minimum = minimumWork / (outgrowsOneCore(layouts) ? memoryBoundDiscount : 1);
       for (ArrayRef<KernelLayout> rest = layouts; !rest.empty();) {
-        size_t fused = fuseRows(rest, roots, minimumWork);
+        size_t fused = fuseRows(rest, roots, minimum);
         if (!fused)
-          tileAlone(rest.front(), minimumWork);
+          fused = fuseShiftedUpdates(rest, roots, minimum);
+        if (!fused)
+          tileAlone(rest.front(), minimum);
         rest = rest.drop_front(std::max<size_t>(fused, 1));
       }
     }

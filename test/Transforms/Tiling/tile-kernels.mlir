@@ -381,3 +381,47 @@ func.func @load_between_kernels_ends_the_run(
   }
   return
 }
+
+!left = memref<512x511xf64, strided<[512, 1]>>
+!lower = memref<512x511xf64, strided<[512, 1], offset: 513>>
+
+// CHECK-LABEL: func @updates_of_shifted_views_share_a_loop(
+// CHECK:         scf.parallel
+// CHECK:           linalg.generic
+// CHECK-NOT:       scf.parallel
+// CHECK:           linalg.generic
+// CHECK:           scf.reduce
+func.func @updates_of_shifted_views_share_a_loop(%u: memref<513x512xf64>, %t: memref<512x511xf64>) {
+  %left = memref.reinterpret_cast %u to offset: [0], sizes: [512, 511], strides: [512, 1]
+      : memref<513x512xf64> to !left
+  %lower = memref.reinterpret_cast %u to offset: [513], sizes: [512, 511], strides: [512, 1]
+      : memref<513x512xf64> to !lower
+  linalg.generic {indexing_maps = [#both, #both], iterator_types = ["parallel", "parallel"]}
+      ins(%t : memref<512x511xf64>) outs(%left : !left) {
+  ^bb0(%in: f64, %out: f64):
+    %r = arith.addf %out, %in : f64
+    linalg.yield %r : f64
+  }
+  linalg.generic {indexing_maps = [#both, #both], iterator_types = ["parallel", "parallel"]}
+      ins(%t : memref<512x511xf64>) outs(%lower : !lower) {
+  ^bb0(%in: f64, %out: f64):
+    %r = arith.addf %out, %in : f64
+    linalg.yield %r : f64
+  }
+  return
+}
+
+// CHECK-LABEL: func @cheap_kernel_gets_threads_in_a_loop_that_outgrows_one_cache(
+// CHECK:         scf.parallel
+func.func @cheap_kernel_gets_threads_in_a_loop_that_outgrows_one_cache(
+    %x: memref<40000xf64>, %y: memref<40000xf64>, %from: index, %to: index, %step: index) {
+  scf.for %i = %from to %to step %step {
+    linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel"]}
+        ins(%x : memref<40000xf64>) outs(%y : memref<40000xf64>) {
+    ^bb0(%in: f64, %out: f64):
+      %r = arith.addf %out, %in : f64
+      linalg.yield %r : f64
+    }
+  }
+  return
+}

@@ -1,0 +1,16 @@
+// Runs kernels that update shifted views of one array, as the adjoint of a stencil does, together.
+
+#ifndef REFLUENT_TRANSFORMS_TILING_SHIFTEDUPDATES_H
+#define REFLUENT_TRANSFORMS_TILING_SHIFTEDUPDATES_H
+
+#include "Analysis/KernelLayout.h"
+#include "Analysis/Roots.h"
+
+namespace mlir::rf {
+
+/// Replaces some of the leading kernels by one parallel loop, and returns how many.
+size_t fuseShiftedUpdates(ArrayRef<KernelLayout> kernels, const Roots &roots, int64_t minimumWork);
+
+} // namespace mlir::rf
+
+#endif // REFLUENT_TRANSFORMS_TILING_SHIFTEDUPDATES_H
