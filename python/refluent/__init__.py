@@ -7,8 +7,25 @@ from refluent._api import configure_threads as _configure_threads
 from refluent._api import jit
 from refluent.errors import CaptureError, FallbackWarning
 from refluent.functional.batching import vmap
+from refluent.functional.gradients import grad, hessian, jacobian, value_and_grad
+from refluent.functional.overrides import checkpoint, custom_vjp, stop_gradient
+from refluent.functional.products import jvp, vjp
 
 __version__ = "0.1.0"
-__all__ = ["CaptureError", "FallbackWarning", "jit", "vmap"]
+__all__ = [
+    "CaptureError",
+    "FallbackWarning",
+    "checkpoint",
+    "custom_vjp",
+    "grad",
+    "hessian",
+    "jacobian",
+    "jit",
+    "jvp",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
+    "vmap",
+]
 
 _configure_threads()

@@ -160,6 +160,18 @@ def new_frame(function: Function, bound: dict[str, Any]) -> Iterator[Frame]:
                 flow.frame = outer
 
 
+def positional_arguments(callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """A call's arguments by position, with the defaults of those that it leaves out."""
+    function = open_function(callee)
+    bound, signature = _bind(function, args, kwargs), function.definition.node.args  # type: ignore[union-attr]
+    names = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
+    if kwargs.keys() - names:
+        raise Throw(
+            TypeError(f"{function.definition.name}() cannot take keyword-only arguments here")
+        )
+    return [*(bound[name] for name in names), *args[len(names) :]]
+
+
 def _bind(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
     node = function.definition.node
     assert isinstance(node, ast.FunctionDef | ast.Lambda)

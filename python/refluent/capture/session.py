@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import inspect
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -77,6 +78,7 @@ class Capture(Flow):
         self.call_depth = 0
         # How many derivatives are being taken of the code that is being captured.
         self.derivative_depth = 0
+        self.marker_numbers = itertools.count(1)
         self.call_stack = CallStack()
         # While positive, a loop that appends to a list is unrolled if it can be.
         self.needs_static_lists = 0

@@ -78,11 +78,11 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
 def flatten_as(structure: Structure, value: Any) -> list[Any] | None:
     """What lies at each leaf of a structure, or None if the value is built otherwise.
 
-    A list may stand for a tuple, and a dict's keys may be in any order.
+    A list may stand for a tuple, None for a whole container, and a dict's keys may be in any order.
     """
     value = capture().narrow(value)
-    if structure.cls is None:
-        return [value]
+    if structure.cls is None or value is None:
+        return [value] * structure.leaf_count
     cls, items = children(value) or (None, {})
     is_alike = cls and all((cls is c) == (structure.cls is c) for c in (dict, type(None)))
     if not is_alike or set(items) != set(structure.keys):

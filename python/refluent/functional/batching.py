@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture.objects import rebuild_tuple
 from refluent.capture.transformed import Transform
-from refluent.functional import axes
+from refluent.functional import axes, trees
 from refluent.functional.axes import Axes, Containers, Place
 from refluent.functional.calling import TransformedFunction, makes_transformed
 from refluent.functional.lanes import capture_lanes
@@ -88,21 +87,7 @@ class Vmap(Transform):
         return _REAL.map_result(keep, result, self.out_axes), leaves
 
 
-def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
-    if value is None:
-        return type(None), {}
-    if isinstance(value, tuple) or type(value) is list:
-        return type(value), dict(enumerate(value))
-    return (dict, value) if type(value) is dict else None
-
-
-def _build(cls: type, items: dict[Any, Any]) -> Any:
-    if issubclass(cls, tuple):
-        return rebuild_tuple(cls, items.values())
-    return items if cls is dict else list(items.values()) if cls is list else None
-
-
-_REAL = Containers(_children, _build)
+_REAL = Containers(trees.children, trees.build)
 
 
 class _QuietFunction(CompiledFunction):

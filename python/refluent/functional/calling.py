@@ -58,6 +58,8 @@ def _identity(function: Any) -> object:
         return repr(function._transform), _identity(function._function)
     if isinstance(function, CompiledFunction):
         return _identity(function.__wrapped__)
+    if isinstance(function, tuple):
+        return tuple(map(_identity, function))
     if isinstance(function, functools.partial):
         return _identity(function.func)
     code = getattr(function, "__code__", None)

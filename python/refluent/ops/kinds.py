@@ -10,75 +10,123 @@ import numpy as np
 
 from refluent.ops.graph import Case
 
+type Slope = Callable[..., Any] | None
+
 
 class Primitive(NamedTuple):
+    """Its batching rule is to apply it to the whole batch, which needs no entry here."""
+
     case: Case
     # What it computes, on NumPy scalars. None where only compiled code defines the edge cases.
     evaluate: Callable[..., Any] | None
+    # For each operand, the derivative as a formula of the operands and the result, which are
+    # `transforms.terms.Term`s. None where it is zero; none at all where `autodiff` has a rule.
+    slopes: tuple[Slope, ...]
 
 
-def _numbered(**evaluations: Callable[..., Any] | None) -> dict[str, Primitive]:
-    return {name: Primitive(Case(i), f) for i, (name, f) in enumerate(evaluations.items())}
+def _numbered(**records: tuple[Any, ...]) -> dict[str, Primitive]:
+    return {
+        name: Primitive(Case(i), evaluate, tuple(slopes))
+        for i, (name, (evaluate, *slopes)) in enumerate(records.items())
+    }
 
+
+def _one(*_: Any) -> int:
+    return 1
+
+
+def _sign(x: Any) -> Any:
+    return x.number(x > 0) - x.number(x < 0)
+
+
+def _share(a: Any, b: Any) -> Any:
+    """How much of `max(a, b)` is due to `a`. Equal operands share evenly."""
+    return a.number(1).where(a > b, a.number(0.5).where(a.equals(b), 0))
+
+
+def _power_slope(x: Any, n: Any, _: Any) -> Any:
+    if n.constant == 2:
+        return x + x
+    return n.apply("scale", x.apply("pow", n - 1 if n.constant is None else n.constant - 1))
+
+
+def _gaussian(x: Any) -> Any:
+    return (-x * x).apply("exp") * (2 / math.sqrt(math.pi))
+
+
+_LN2, _LN10 = math.log(2), math.log(10)
 
 UNARY = _numbered(
-    neg=np.negative,
-    abs=np.abs,
-    real=np.real,
-    imag=np.imag,
-    floor=np.floor,
-    ceil=np.ceil,
-    trunc=np.trunc,
-    rint=np.rint,
-    sqrt=np.sqrt,
-    cbrt=np.cbrt,
-    exp=np.exp,
-    exp2=np.exp2,
-    expm1=np.expm1,
-    log=np.log,
-    log2=np.log2,
-    log10=np.log10,
-    log1p=np.log1p,
-    sin=np.sin,
-    cos=np.cos,
-    tan=np.tan,
-    asin=np.arcsin,
-    acos=np.arccos,
-    atan=np.arctan,
-    sinh=np.sinh,
-    cosh=np.cosh,
-    tanh=np.tanh,
-    asinh=np.arcsinh,
-    acosh=np.arccosh,
-    atanh=np.arctanh,
-    erf=math.erf,
-    erfc=math.erfc,
-    lgamma=None,
-    tgamma=None,
+    neg=(np.negative, lambda x, y: -1),
+    abs=(np.abs, lambda x, y: _sign(x)),
+    real=(np.real,),
+    imag=(np.imag,),
+    floor=(np.floor, None),
+    ceil=(np.ceil, None),
+    trunc=(np.trunc, None),
+    rint=(np.rint, None),
+    sqrt=(np.sqrt, lambda x, y: 0.5 / y),
+    cbrt=(np.cbrt, lambda x, y: 1 / (3 * y * y)),
+    exp=(np.exp, lambda x, y: y),
+    exp2=(np.exp2, lambda x, y: y * _LN2),
+    expm1=(np.expm1, lambda x, y: x.apply("exp")),
+    log=(np.log, lambda x, y: 1 / x),
+    log2=(np.log2, lambda x, y: (1 / _LN2) / x),
+    log10=(np.log10, lambda x, y: (1 / _LN10) / x),
+    log1p=(np.log1p, lambda x, y: 1 / (x + 1)),
+    sin=(np.sin, lambda x, y: x.apply("cos")),
+    cos=(np.cos, lambda x, y: -x.apply("sin")),
+    tan=(np.tan, lambda x, y: 1 + y * y),
+    asin=(np.arcsin, lambda x, y: 1 / ((1 - x) * (1 + x)).apply("sqrt")),
+    acos=(np.arccos, lambda x, y: -1 / ((1 - x) * (1 + x)).apply("sqrt")),
+    atan=(np.arctan, lambda x, y: 1 / (1 + x * x)),
+    sinh=(np.sinh, lambda x, y: x.apply("cosh")),
+    cosh=(np.cosh, lambda x, y: x.apply("sinh")),
+    tanh=(np.tanh, lambda x, y: (1 - y) * (1 + y)),
+    asinh=(np.arcsinh, lambda x, y: 1 / x.apply("hypot", 1)),
+    acosh=(np.arccosh, lambda x, y: 1 / ((x - 1).apply("sqrt") * (x + 1).apply("sqrt"))),
+    atanh=(np.arctanh, lambda x, y: 1 / ((1 - x) * (1 + x))),
+    erf=(math.erf, lambda x, y: _gaussian(x)),
+    erfc=(math.erfc, lambda x, y: -_gaussian(x)),
+    lgamma=(None,),
+    tgamma=(None,),
 )
 
 BINARY = _numbered(
-    add=np.add,
-    sub=np.subtract,
-    mul=np.multiply,
-    div=None,
-    rem=np.fmod,
-    pow=None,
-    max=np.maximum,
-    min=np.minimum,
-    bit_and=np.bitwise_and,
-    bit_or=np.bitwise_or,
-    bit_xor=np.bitwise_xor,
-    shl=np.left_shift,
-    shr=np.right_shift,
-    atan2=np.arctan2,
-    hypot=np.hypot,
-    copysign=np.copysign,
-    nextafter=np.nextafter,
-    complex=complex,
-    scale=None,
+    add=(np.add, _one, _one),
+    sub=(np.subtract, _one, lambda a, b, y: -1),
+    mul=(np.multiply,),
+    div=(None, lambda a, b, y: 1 / b, lambda a, b, y: -y * (1 / b)),
+    rem=(np.fmod, _one, lambda a, b, y: (y - a) / b),
+    pow=(None, _power_slope, lambda a, b, y: y.apply("scale", a.apply("log"))),
+    max=(np.maximum, lambda a, b, y: _share(a, b), lambda a, b, y: _share(b, a)),
+    min=(np.minimum, lambda a, b, y: _share(b, a), lambda a, b, y: _share(a, b)),
+    bit_and=(np.bitwise_and, None, None),
+    bit_or=(np.bitwise_or, None, None),
+    bit_xor=(np.bitwise_xor, None, None),
+    shl=(np.left_shift, None, None),
+    shr=(np.right_shift, None, None),
+    atan2=(
+        np.arctan2,
+        lambda a, b, y: b / a.apply("hypot", b) / a.apply("hypot", b),
+        lambda a, b, y: -a / a.apply("hypot", b) / a.apply("hypot", b),
+    ),
+    hypot=(
+        np.hypot,
+        lambda a, b, y: a.apply("scale", 1 / y),
+        lambda a, b, y: b.apply("scale", 1 / y),
+    ),
+    copysign=(np.copysign, lambda a, b, y: _sign(a) * _sign(y), None),
+    nextafter=(np.nextafter, _one, None),
+    complex=(complex,),
+    scale=(None,),
 )
 
 COMPARISONS = _numbered(
-    eq=np.equal, ne=np.not_equal, lt=np.less, le=np.less_equal, gt=np.greater, ge=np.greater_equal
+    eq=(np.equal, None, None),
+    ne=(np.not_equal, None, None),
+    lt=(np.less, None, None),
+    le=(np.less_equal, None, None),
+    gt=(np.greater, None, None),
+    ge=(np.greater_equal, None, None),
 )

@@ -21,6 +21,8 @@ ELEMENTWISE = frozenset({"rf.unary", "rf.binary", "rf.compare", "rf.select", "rf
 # Each has its value as operand 0, and its target as operand 1.
 WRITES = frozenset({"rf.write", "rf.store", "rf.scatter"})
 LOOPS = frozenset({"scf.for", "scf.while"})
+# While a gradient is being taken, an op whose one region is the code of a checkpoint.
+RECOMPUTED = "recomputed"
 
 _KINDS = {"rf.unary": list(UNARY), "rf.compare": list(COMPARISONS)}
 _BINARY_KINDS = list(BINARY)
@@ -38,6 +40,7 @@ class Program:
     constants: dict[tuple[Type, Any], Node] = field(default_factory=dict)
     # What each scalar constant is, as a NumPy scalar; None for a tensor.
     values: dict[Var, Any] = field(default_factory=dict)
+    _last_variable: int | None = None
 
     def bodies(self) -> list[Block]:
         return [function.body for function in self.functions if function.body]
@@ -46,7 +49,16 @@ class Program:
         for body in self.bodies():
             yield from body.walk()
 
-    def new_function(self, like: Subroutine, role: str, body: Block) -> Subroutine:
+    def new_variable(self) -> int:
+        """A number for `rf.watch` that is not in use."""
+        if self._last_variable is None:
+            used = (n for node in self.walk() for n in node.attributes.get("variables", ()))
+            watched = (node.attributes.get("variable", 0) for node in self.walk())
+            self._last_variable = max((0, *used, *watched))
+        self._last_variable += 1
+        return self._last_variable
+
+    def new_function(self, like: Subroutine, role: str, body: Block | None) -> Subroutine:
         """A private function, named after the one that it is derived from."""
         function = Subroutine(f"{like.name}.{role}.{len(self.functions)}", like.location, body)
         function.attributes = {"sym_visibility": "private"}
@@ -113,7 +125,7 @@ def flows(node: Node) -> Iterator[tuple[Var, Var]]:
     """Each value that a branch, a loop or a call passes on, with a value that it becomes."""
     ends = [region.nodes[-1].operands for region in node.regions]
     pairs: list[tuple[Sequence[Var], Sequence[Var]]] = []
-    if node.name == "scf.if":
+    if node.name in ("scf.if", RECOMPUTED):
         pairs = [(end, node.results) for end in ends]
     elif node.name == "scf.for":
         state = node.regions[0].arguments[1:]
