@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from refluent.ops.graph import Block, Node, Var
+from refluent.ops.graph import I64, Block, Node, Var
 from refluent.transforms.batching import strategy
 from refluent.transforms.batching.batcher import Batcher
 from refluent.transforms.batching.forwarding import forward_results
 from refluent.transforms.batching.independence import Surroundings, is_independent
-from refluent.transforms.batching.plan import Plan
+from refluent.transforms.batching.plan import Plan, Stretch
 from refluent.transforms.emitter import Emitter, Size
 from refluent.transforms.program import Program, blocks_in, is_pending, walk_with_callees
 
@@ -65,6 +65,22 @@ def _run_together(program: Program, block: Block, loop: Node, around: Surroundin
     position = block.nodes.index(loop)
     block.nodes[position : position + 1] = e.nodes
     forward_results(block, e.nodes, e)
+    if plan.masked or any(isinstance(step, Stretch) for step in plan.batched()):
+        _define_tensors(e)
+
+
+def _define_tensors(e: Emitter) -> None:
+    """Stacking a tensor reads it, even on a path that has no use for it."""
+    for block in [block for body in e.program.bodies() for block in blocks_in(body)]:
+        nodes, block.nodes = block.nodes, []
+        with e.into(block.nodes):
+            for node in nodes:
+                made = node.results[0].type if node.name == "rf.undef" else I64
+                if made.kind == "tensor" and None not in made.shape:
+                    e.zeros_like(node.results[0])
+                    e.nodes[-1].results = node.results
+                else:
+                    e.nodes.append(node)
 
 
 def _can_stand_alone(plan: Plan, count: Size) -> bool:
@@ -87,7 +103,11 @@ def _in_own_block(e: Emitter, plan: Plan, first: Size, count: Size) -> None:
 def _in_chunks(e: Emitter, plan: Plan, count: Size, chunk: int) -> None:
     def run(number: Var) -> Sequence[Var]:
         first = e.binary("mul", number, chunk)
-        size = chunk if isinstance(count, int) else e.binary("min", e.binary("sub", count, first), chunk)
+        size = (
+            chunk
+            if isinstance(count, int)
+            else e.binary("min", e.binary("sub", count, first), chunk)
+        )
         Batcher(e, plan, first, size).run()
         return ()
 

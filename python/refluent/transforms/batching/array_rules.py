@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from refluent.ops.graph import Node, Var
 from refluent.ops.values import INT_RANGE
+from refluent.transforms.batching import products
 from refluent.transforms.batching.table import rule
-from refluent.transforms.emitter import Emitter, Shape, Size
+from refluent.transforms.emitter import Size
 from refluent.transforms.program import ELEMENTWISE, kind_of
 
 if TYPE_CHECKING:
@@ -18,12 +19,6 @@ if TYPE_CHECKING:
 
 def shifted(axes: Sequence[int]) -> tuple[int, ...]:
     return tuple(axis + 1 for axis in axes)
-
-
-def moved(e: Emitter, x: Var, source: int, target: int) -> Var:
-    """`np.moveaxis`"""
-    order = [axis for axis in range(len(x.type.shape)) if axis != source]
-    return e.transpose(x, [*order[:target], source, *order[target:]])
 
 
 @rule(*ELEMENTWISE)
@@ -62,6 +57,9 @@ def _along_one_axis(b: Batcher, node: Node) -> Sequence[Var]:
 
 @rule("rf.reduce")
 def _reduce(b: Batcher, node: Node) -> Var | Sequence[Var]:
+    found = products.contraction_of(b.plan, node)
+    if found and b.has(found.own.array) and b.has(found.shared.array):
+        return products.contract(b, node, found)
     x, axes = b.get(node.operands[0]), node.attributes["dimensions"]
     return b.like(node, [x], dimensions=shifted(axes)) if axes else x
 
@@ -75,40 +73,6 @@ def _gather(b: Batcher, node: Node) -> Var:
 def with_lanes(b: Batcher, array: Var, indices: Sequence[Var]) -> list[Var]:
     """Batched indices into an array, led by each one's lane if the array is batched too."""
     return [b.e.positions(b.e.shape(indices[0]), 0), *indices] if b.varies(array) else [*indices]
-
-
-@rule("rf.matmul")
-def _matmul(b: Batcher, node: Node) -> Var:
-    e, (left, right) = b.e, node.operands
-    if not b.varies(right):
-        return _times_shared(e, b.get(left), b.get(right))
-    if not b.varies(left):
-        return e.swap_last(_times_shared(e, e.swap_last(b.get(right)), e.swap_last(b.get(left))))
-    return e.matmul(b.get(left), b.get(right))
-
-
-def _times_shared(e: Emitter, batched: Var, shared: Var) -> Var:
-    """All the lanes' rows make one tall matrix, so that there is one product."""
-    place = len(shared.type.shape) - 2
-    tall, sizes = _merged(e, moved(e, batched, 0, place), place)
-    return moved(e, _split(e, e.matmul(tall, shared), place, sizes), place, 0)
-
-
-def _merged(e: Emitter, x: Var, axis: int) -> tuple[Var, Shape]:
-    """Makes one axis of this one and the next, and gives their sizes."""
-    shape = e.shape(x)
-    lanes, own = sizes = shape[axis : axis + 2]
-    if own == 1:
-        return e.slice(x, [0] * len(shape), shape, drop=[axis + 1]), sizes
-    return e.reshape(x, (*shape[:axis], e.arithmetic("mul", lanes, own), *shape[axis + 2 :])), sizes
-
-
-def _split(e: Emitter, x: Var, axis: int, sizes: Shape) -> Var:
-    shape = e.shape(x)
-    new = (*shape[:axis], *sizes, *shape[axis + 1 :])
-    if sizes[1] == 1:
-        return e.broadcast(x, new, [a for a in range(len(new)) if a != axis + 1])
-    return e.reshape(x, new)
 
 
 def _takes_stacks(plan: Plan, node: Node) -> bool:
@@ -126,19 +90,7 @@ def _routine(b: Batcher, node: Node) -> Sequence[Var]:
         [next(sizes) if size is None else size for size in var.type.shape] for var in node.results
     ]
     if name == "solve" and not b.varies(inputs[0]):
-        return _solve_with_shared_matrix(b, node, shapes[1])
+        return products.solve_with_shared_matrix(b, node)
     operands = [b.get(x) if x.type.kind == "scalar" else b.lifted(x) for x in inputs]
     pairs = zip(node.results, shapes, strict=True)
     return e.routine(name, operands, [(x.type.element, (b.count, *shape)) for x, shape in pairs])
-
-
-def _solve_with_shared_matrix(b: Batcher, node: Node, stack: Sequence[Size]) -> Sequence[Var]:
-    """All the lanes' columns make one right-hand side, so that the matrix is factored once."""
-    e, (matrix, sides), place = b.e, map(b.get, node.operands[:2]), len(stack) + 1
-    wide, sizes = _merged(e, moved(e, sides, 0, place), place)
-    outputs = [(wide.type.element, e.shape(wide)), ("i32", stack)]
-    solution, info = e.routine("solve", [matrix, wide], outputs)
-    return [
-        moved(e, _split(e, solution, place, sizes), place, 0),
-        e.broadcast(info, (b.count, *stack), range(1, place)),
-    ]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from refluent.ops.graph import Block, Node, Subroutine, Type, Var
 from refluent.transforms.batching import array_rules, control_rules, memory_rules  # noqa: F401
+from refluent.transforms.batching.masking import emit_masked
 from refluent.transforms.batching.plan import Plan, Stretch
 from refluent.transforms.batching.table import RULES
 from refluent.transforms.emitter import Emitter, Shape, Size
@@ -27,11 +28,33 @@ class Batcher:
         self.e, self.plan, self.first, self.count = emitter, plan, first, count
         self.functions = {} if functions is None else functions
         self.values: dict[Var, Var] = {}
+        # For what was gathered from a larger batch: that batch, and our lanes' places in it.
+        self._gathered: dict[Var, tuple[Batcher, Var]] = {}
 
     def run(self) -> None:
         lanes = self.e.iota(self.count)
         self.values[self.plan.lane] = self.e.binary("add", lanes, self.first)
         self.block(self.plan.body)
+
+    def subset(self, lanes: Var, wanted: Iterable[Var]) -> Batcher:
+        """A batch of the lanes at these places, which is given their part of what is wanted."""
+        inner = Batcher(self.e, self.plan, 0, self.e.shape(lanes)[0])
+        inner.values = {var: x for var, x in self.values.items() if not self.varies(var)}
+        for var in filter(self.varies, wanted):
+            inner.values[var] = self.e.gather(self.get(var), [lanes])
+            inner._gathered[var] = self, lanes
+        return inner
+
+    def viewed(self, var: Var, view: Callable[[Var, Size], Var]) -> Var:
+        """`view` of a batched array and the number of lanes. Only what it shows is gathered."""
+        if var not in self._gathered:
+            return view(self.get(var), self.count)
+        whole, lanes = self._gathered[var]
+        return self.e.gather(whole.viewed(var, view), [lanes])
+
+    def has(self, var: Var) -> bool:
+        """False for what only the inside of a stretch, or a larger batch, can use."""
+        return var in self.values or not (self.varies(var) or var in self.plan.definitions)
 
     def varies(self, var: Size) -> bool:
         return var in self.plan.varying
@@ -85,13 +108,19 @@ class Batcher:
         types = list(map(self.type, node.results))
         return self.e.add(node.name, operands, types, **node.attributes | changes).results
 
+    def read(self, ref: Var) -> Var:
+        """Any copy that this takes is one that the lanes asked for, a part each."""
+        result = self.e.read(ref)
+        self.e.nodes[-1].attributes["rf.requested"] = True
+        return result
+
     def block(self, block: Block) -> None:
         """Emits all but the terminator."""
         for step in self.plan.steps[block]:
             if isinstance(step, Stretch):
                 self._lane_by_lane(step)
             elif self.plan.varies(step):
-                emit = RULES[step.name].emit
+                emit = emit_masked if step in self.plan.masked else RULES[step.name].emit
                 assert emit
                 self.e.location = step.location
                 made = emit(self, step) or ()
@@ -126,9 +155,7 @@ class Batcher:
         e = self.e
         e.location = stretch.nodes[0].location
         e.nodes += [copy_of(node, self.values) for node in stretch.common]
-        stacks = [
-            e.alloc(var.type.element, (self.count, *e.shape(var))) for var in stretch.results
-        ]
+        stacks = [e.alloc(var.type.element, (self.count, *e.shape(var))) for var in stretch.results]
 
         def trip(lane: Var) -> Sequence[Var]:
             own = {var: self.in_lane(var, lane) for var in free_in(stretch.nodes)}
@@ -142,4 +169,4 @@ class Batcher:
 
         e.loop(self.count, (), trip)
         e.nodes[-1].attributes["rf.lanes"] = True
-        self.values.update(zip(stretch.results, map(e.read, stacks), strict=True))
+        self.values.update(zip(stretch.results, map(self.read, stacks), strict=True))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from refluent.ops.graph import I64, Block, Node, Var
+from refluent.ops.graph import Block, Node, Subroutine, Type, Var
 from refluent.transforms.batching.table import rule, shared_from
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ def _check(b: Batcher, node: Node) -> None:
         e.like(node, [holds, *map(b.get, payload)])
 
 
-def _with_regions(b: Batcher, node: Node, operands: Sequence[Var], *regions: Block) -> Sequence[Var]:
+def _with_regions(
+    b: Batcher, node: Node, operands: Sequence[Var], *regions: Block
+) -> Sequence[Var]:
     b.e.location = node.location
     results = b.like(node, operands)
     b.e.nodes[-1].regions = regions
@@ -64,16 +66,44 @@ def _loop(b: Batcher, node: Node) -> Sequence[Var]:
 
 @rule("func.call")
 def _call(b: Batcher, node: Node) -> Sequence[Var]:
-    e, callee = b.e, node.attributes["callee"]
-    body = callee.body
+    callee = node.attributes["callee"]
+    operands = [*_boxed(b, b.passed(node.operands, callee.body.arguments)), *b.count_operand]
+    types = [_box_type(b.type(var)) for var in node.results]
+    call = b.e.add(node.name, operands, types, callee=_batched_function(b, callee))
+    return _unboxed(b, call.results, node.results)
+
+
+def _batched_function(b: Batcher, callee: Subroutine) -> Subroutine:
+    """If the number of lanes is not a constant, it is the last argument."""
+    e, body = b.e, callee.body
+    assert body
+
+    def run(*arguments: Var) -> Sequence[Var]:
+        inner = type(b)(e, b.plan, 0, arguments[-1] if b.count_operand else b.count, b.functions)
+        values = _unboxed(b, arguments[: len(body.arguments)], body.arguments)
+        inner.values.update(zip(body.arguments, values, strict=True))
+        inner.block(body)
+        return _boxed(b, list(map(inner.get, body.nodes[-1].operands)))
+
     if callee not in b.functions:
         function = b.functions[callee] = e.program.new_function(callee, "batched", Block(None))
-        count = [Var(I64) for _ in b.count_operand]
-        inner = type(b)(e, b.plan, 0, count[0] if count else b.count, b.functions)
-        function.body = inner.region(body, body.nodes[-1].operands)
-        function.body.arguments += count
-    operands = [*b.passed(node.operands, body.arguments), *b.count_operand]
-    return b.like(node, operands, callee=b.functions[callee])
+        types = [*map(b.type, body.arguments), *(var.type for var in b.count_operand)]
+        function.body = e.region(list(map(_box_type, types)), run, "func.return")
+    return b.functions[callee]
+
+
+def _box_type(type_: Type) -> Type:
+    """A function neither takes nor gives tensors, which is what the lanes' scalars become."""
+    return type_._replace(kind="ref") if type_.kind == "tensor" else type_
+
+
+def _boxed(b: Batcher, values: Sequence[Var]) -> list[Var]:
+    return [b.e.ref(var) if var.type.kind == "tensor" else var for var in values]
+
+
+def _unboxed(b: Batcher, boxes: Sequence[Var], originals: Sequence[Var]) -> list[Var]:
+    pairs = zip(boxes, originals, strict=True)
+    return [b.read(box) if b.type(var).kind == "tensor" else box for box, var in pairs]
 
 
 @rule("rf.custom_vjp")

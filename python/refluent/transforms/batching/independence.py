@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from refluent.ops.graph import Node, Var
-from refluent.transforms.autodiff.aliases import Aliases, maybe_undefined, reach, repeats
+from refluent.transforms.autodiff.aliases import Aliases, reach, repeats
 from refluent.transforms.emitter import slice_lists
 from refluent.transforms.program import (
     VIEWS,
@@ -28,13 +28,14 @@ class Surroundings:
     def __init__(self, program: Program) -> None:
         nodes = list(program.walk())
         self.definitions = {result: node for node in nodes for result in node.results}
-        self.undefined = maybe_undefined(nodes)
         self._aliases = Aliases(nodes, self.definitions)
         self._groups: dict[Var, Hashable] = {}
         seeds = [node.results[0] for node in nodes if repeats(node)]
         for function in program.functions:
             arguments = function.body.arguments if function.body else ()
-            for var, facts in zip(arguments, function.attributes.get("arg_attrs", ()), strict=False):
+            for var, facts in zip(
+                arguments, function.attributes.get("arg_attrs", ()), strict=False
+            ):
                 if "rf.overlap" in facts:
                     self._groups[var] = function, facts["rf.overlap"].value
                 if "rf.strides" in facts and _may_repeat(var.type.shape, facts["rf.strides"]):

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from refluent.ops.graph import Node, Var
-from refluent.transforms.batching.array_rules import moved, shifted, with_lanes
+from refluent.transforms.batching.array_rules import shifted, with_lanes
 from refluent.transforms.batching.independence import lane_axes
+from refluent.transforms.batching.products import moved
 from refluent.transforms.batching.table import rule, shared_from
 from refluent.transforms.emitter import Size, slice_lists
 
@@ -67,13 +68,16 @@ def _is_view(plan: Plan, node: Node, array: Var, starts: Sequence[Size]) -> bool
     return not varying or (is_own_row and array not in plan.varying)
 
 
-def _view(
-    b: Batcher, array: Var, lists: Sequence[Sequence[Size]], drop: Collection[int]
-) -> Var:
+def _view(b: Batcher, array: Var, lists: Sequence[Sequence[Size]], drop: Collection[int]) -> Var:
     e, source = b.e, b.get(array)
     starts, sizes, steps = (list(map(b.size, values)) for values in lists)
     if b.varies(array):
-        return e.slice(source, [0, *starts], [b.count, *sizes], [1, *steps], shifted([*drop]))
+        return b.viewed(
+            array,
+            lambda x, count: e.slice(
+                x, [0, *starts], [count, *sizes], [1, *steps], shifted([*drop])
+            ),
+        )
     axis = list(map(b.varies, lists[0])).index(True)
     starts[axis], sizes[axis], steps[axis] = b.first, b.count, 1
     rows = e.slice(source, starts, sizes, steps, set(drop) - {axis})
@@ -137,10 +141,8 @@ def _load(b: Batcher, node: Node) -> Var:
     e, (array, *indices) = b.e, node.operands
     view = _elements(b, node, array, indices)
     value = view or b.get(array)
-    value = e.read(value) if node.name == "rf.load" else value
+    value = b.read(value) if node.name == "rf.load" else value
     if view:
-        # Each lane asked for its element, so this is no copy of our own making.
-        e.nodes[-1].attributes.update({"rf.requested": True} if node.name == "rf.load" else {})
         return value
     return e.gather(value, with_lanes(b, array, list(map(b.lifted, indices))))
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from refluent.ops.graph import Block, Node, Var
 from refluent.transforms.autodiff.aliases import Aliases, reach
 from refluent.transforms.batching.independence import LIST_WRITES, Surroundings
+from refluent.transforms.batching.products import shares_a_matrix
 from refluent.transforms.batching.table import RULES
 from refluent.transforms.program import (
     ELEMENTWISE,
     WRITES,
+    defined_in,
     definitions,
     flows,
     free_in,
@@ -52,18 +54,22 @@ class Plan:
         ]
         self.tapes = {var for var, _ in self._tapes}
         self.steps: dict[Block, list[Node | Stretch]] = {}
+        # The branches and loops that are batched although their path differs between lanes.
+        self.masked: set[Node] = set()
         self._forced: set[Node] = set()
         self._failed: set[Block] = set()
+        # Tensors that must stay in one stretch with their users.
+        self._tied: set[Var] = set()
         self.varying = {self.lane}
         # A backward rule need not be linear, so each lane's cotangent has to reach it apart.
         for node in nodes:
             if node.name == "rf.custom_vjp":
                 self.varying.update(node.results, node.regions[0].arguments)
         edges = [*passed, *(edge for node in nodes for edge in self._influences(node))]
-        before = None
-        while before != (before := (len(self.varying), len(self._forced), len(self._failed))):
+        growing, sizes = (self._forced, self._failed, self._tied), None
+        while sizes != (sizes := [len(self.varying), *map(len, growing)]):
             self.varying = reach(edges, self.varying)
-            self.steps = {}
+            self.steps, self.masked = {}, set()
             self._plan(self.body)
 
     def _influences(self, node: Node) -> Iterator[tuple[Var, Var]]:
@@ -102,7 +108,30 @@ class Plan:
             return False
         if not self.varies(node):
             return True
-        return RULES[node.name].applies(self, node) and all(map(self._plan, _blocks_of(node)))
+        if RULES[node.name].applies(self, node):
+            return all(map(self._plan, _blocks_of(node)))
+        return bool(node.regions) and self._can_mask(node)
+
+    def _can_mask(self, node: Node) -> bool:
+        """Lanes are gathered by copying, so only their values may cross into the regions."""
+        inner, given = list(walk([node])), free_in([node])
+        carried = [var for region in node.regions for var in region.arguments]
+        changed = {var for op in inner for var in self._changed_by(op)}
+        if (
+            self.lane in given
+            or not all(map(self._can_stack, (*carried, *node.results)))
+            or any(var.type.kind in ("ref", "list") and var in self.varying for var in given)
+            or not changed.issubset(defined_in([node]))
+            or any(op.name == "func.call" for op in inner)
+            or not any(shares_a_matrix(self, op) for op in inner)
+        ):
+            return False
+        was_static, self.is_count_static = self.is_count_static, False
+        is_planned = all(map(self._plan, node.regions))
+        self.is_count_static = was_static
+        self.varying.update(node.results)
+        self.masked.add(node)
+        return is_planned
 
     def _plan(self, block: Block) -> bool:
         """False if a value that cannot be batched leaves the block."""
@@ -131,7 +160,7 @@ class Plan:
 
     def _can_stack(self, var: Var) -> bool:
         is_sized = var.type.kind in ("scalar", "tensor") and None not in var.type.shape
-        return is_sized and var not in self.around.undefined
+        return is_sized and var not in self._tied
 
     def _checkpoint_end(self, nodes: Sequence[Node], position: int) -> int:
         """A stretch that holds one mark of a checkpoint must hold the other."""
@@ -157,6 +186,12 @@ class Plan:
         self.varying.update(results)
         for node in walk_with_callees(own):
             self.varying.update(self._changed_by(node))
+        for node in own:
+            # Such a write goes back to the ref that its value was read from.
+            chain = self.aliases.chain(node.operands[0]) if "rf.in_order" in node.attributes else []
+            if chain and (read := self.definitions.get(chain[-1])) and read.name == "rf.read":
+                self._forced.add(read)
+                self._tied.update(chain)
         # No view of a batched tape shows one lane.
         given = self.varying.intersection(free_in(own))
         self._forced.update(maker for var, maker in self._tapes if var in given)

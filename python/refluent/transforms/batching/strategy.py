@@ -2,55 +2,51 @@
 
 from __future__ import annotations
 
-import math
-
-from refluent.ops.graph import Node, Var
+from refluent.ops.graph import Var
 from refluent.transforms.batching.plan import Plan, Stretch
+from refluent.transforms.batching.products import elements, shares_a_matrix
 from refluent.transforms.emitter import Size, dtype_for
-from refluent.transforms.program import LOOPS, VIEWS, WRITES
+from refluent.transforms.program import ELEMENTWISE, LOOPS, VIEWS, WRITES, walk_with_callees
 
-# In elements: an array that a lane keeps in registers, and a matrix that is worth reading once.
-SMALL_ARRAY, LARGE_MATRIX = 16, 256
+# In elements: an array that a lane keeps in registers.
+SMALL_ARRAY = 16
 # In bytes, for one array of a chunk of lanes.
 CHUNK_BUDGET = 64 << 20
-# What a size found at run time is taken to be, when judging work and when judging memory.
-LIKELY_SIZE, CAUTIOUS_SIZE = 64, 1024
-
-
-def _elements(var: Var, unknown: int) -> int:
-    return math.prod(unknown if size is None else size for size in var.type.shape)
+# What a size found at run time is taken to be, when judging memory.
+_CAUTIOUS_SIZE = 1024
 
 
 def _bytes(var: Var) -> int:
-    return _elements(var, CAUTIOUS_SIZE) * dtype_for(var.type.element).itemsize
-
-
-def _shares_a_matrix(plan: Plan, node: Node) -> bool:
-    if node.name != "rf.matmul" and node.attributes.get("routine") != "solve":
-        return False
-    shared = [var for var in node.operands[:2] if var not in plan.varying]
-    is_large = any(_elements(var, LIKELY_SIZE) >= LARGE_MATRIX for var in shared)
-    return is_large and node.results[0].type.element[0] != "i"
+    return elements(var.type.shape, _CAUTIOUS_SIZE) * dtype_for(var.type.element).itemsize
 
 
 def is_worth_batching(plan: Plan) -> bool:
     """A lane that loops is best left in one core's cache, unless lanes can share a product."""
     steps = list(plan.batched())
     nodes = [step for step in steps if not isinstance(step, Stretch)]
-    if any(_shares_a_matrix(plan, node) for node in nodes):
+    if any(shares_a_matrix(plan, node) for node in nodes):
         return True
     if len(nodes) < len(steps) or any(n.name in LOOPS or n.name == "func.call" for n in nodes):
         return False
-    sizes = [_elements(var, LIKELY_SIZE) for node in nodes for var in node.results]
+    sizes = [elements(var.type.shape) for node in nodes for var in node.results]
     return not 1 < max(sizes, default=1) <= SMALL_ARRAY
 
 
 def chunk_size(plan: Plan, count: Size) -> int | None:
     """None if all the lanes fit at once, as they do if no array is much larger than those given."""
     made, given = 1, 0
-    for node in (step for step in plan.batched() if not isinstance(step, Stretch)):
+    nodes = [step for step in plan.batched() if not isinstance(step, Stretch)]
+    # An elementwise result that is only ever reduced is never stored.
+    stored = {
+        var
+        for node in walk_with_callees(plan.body.nodes)
+        if node.name != "rf.reduce"
+        for var in node.operands
+    }
+    for node in nodes:
         arrays = [var for var in node.results if var in plan.varying]
-        if node.name not in VIEWS:
+        is_fused = node.name in ELEMENTWISE and stored.isdisjoint(arrays)
+        if node.name not in VIEWS and not is_fused:
             made = max(made, 0, *map(_bytes, arrays))
         if plan.lane in node.operands:
             given += sum(map(_bytes, node.operands[:1] if node.name in WRITES else arrays))
