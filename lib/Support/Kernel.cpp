@@ -168,6 +168,12 @@ bool rf::dividesIntegers(Operation *op) {
   return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
 }
 
+bool rf::isTranscendental(Operation *op) {
+  return isa<math::MathDialect>(op->getDialect()) &&
+         !isa<math::AbsFOp, math::AbsIOp, math::CopySignOp, math::FloorOp, math::CeilOp,
+              math::TruncOp, math::RoundEvenOp, math::FmaOp, math::SqrtOp>(op);
+}
+
 int64_t rf::costOf(Operation *op) {
   if (op->hasTrait<OpTrait::ConstantLike>() || op->hasTrait<OpTrait::IsTerminator>() ||
       isa<linalg::IndexOp, arith::IndexCastOp, complex::CreateOp, complex::ReOp, complex::ImOp>(op))
@@ -178,10 +184,7 @@ int64_t rf::costOf(Operation *op) {
     return 25;
   if (isa<func::CallOp, arith::RemFOp, math::PowFOp, scf::WhileOp, scf::ForOp>(op))
     return 80;
-  if (isa<math::AbsFOp, math::AbsIOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::TruncOp,
-          math::RoundEvenOp, math::FmaOp>(op))
-    return 1;
-  return isa<math::MathDialect>(op->getDialect()) ? 20 : 1;
+  return isTranscendental(op) ? 20 : 1;
 }
 
 int64_t rf::costOfBody(linalg::GenericOp kernel) {

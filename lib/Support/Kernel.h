@@ -56,6 +56,9 @@ bool dividesIntegers(Operation *op);
 /// The work of one op of a kernel's body, in scalar additions.
 int64_t costOf(Operation *op);
 
+/// Whether `op` is a math function that takes many instructions, as `exp` does.
+bool isTranscendental(Operation *op);
+
 /// The work of one iteration, in scalar additions.
 int64_t costOfBody(linalg::GenericOp kernel);
 

@@ -1,4 +1,5 @@
 #include "Analysis/Roots.h"
+#include "Support/DeadCode.h"
 #include "Support/Kernel.h"
 #include "Support/Lanes.h"
 #include "Support/Passes.h"
@@ -68,6 +69,18 @@ bool hasDistinctElements(MemRefType type) {
   return true;
 }
 
+/// Whether two accesses of one memref touch different elements on the same trip.
+bool areApart(const ElementAccess &a, const ElementAccess &b) {
+  return llvm::any_of(llvm::zip(a.subscripts, b.subscripts), [](auto pair) {
+    auto [x, y] = pair;
+    return x.base == y.base && x.sign == y.sign && x.offset != y.offset;
+  });
+}
+
+Value asIndex(ImplicitLocOpBuilder &b, Value integer) {
+  return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), integer);
+}
+
 bool countsFromZero(scf::ForOp loop) {
   return !loop.getNumResults() && loop.getInductionVar().getType().isInteger(64) &&
          isConstantIntValue(loop.getLowerBound(), 0) && isConstantIntValue(loop.getStep(), 1);
@@ -95,7 +108,7 @@ public:
       return b.create<arith::ConstantIntOp>(value, 64);
     };
     Value zero = constant(0), one = constant(1), band = constant(rowsInFlight);
-    Value lagValue = constant(trail), width = columns.getUpperBound();
+    Value width = columns.getUpperBound();
     auto bands = b.create<scf::ForOp>(zero, rows.getUpperBound(), band);
     b.setInsertionPointToStart(bands.getBody());
     Value top = bands.getInductionVar();
@@ -116,66 +129,142 @@ public:
     Value end = b.create<arith::MinSIOp>(rowsReaching(zero), height);
     Value active = b.create<arith::MinSIOp>(b.create<arith::SubIOp>(end, first), band);
 
-    auto emitRows = [&](Value start, Value count) {
-      auto lanes = b.create<scf::ForOp>(zero, count, one);
-      b.setInsertionPointToStart(lanes.getBody());
-      Value lane = b.createOrFold<arith::AddIOp>(lanes.getInductionVar(), start);
-      IRMapping mapping;
-      mapping.map(rows.getInductionVar(), b.create<arith::AddIOp>(top, lane));
-      mapping.map(columns.getInductionVar(),
-                  b.create<arith::SubIOp>(step, b.create<arith::MulIOp>(lane, lagValue)));
-      for (scf::ForOp loop : {rows, columns})
-        for (Operation &op : loop.getBody()->without_terminator())
-          if (&op != columns)
-            b.clone(op, mapping);
-      for (const ElementAccess &access : accesses)
-        flatten(access, mapping.lookup(access.op), {top, step, lane}, trail);
-    };
+    Wave wave{top, step, trail};
     // With a constant count, LLVM unrolls the common case.
     Value isFull = b.create<arith::CmpIOp>(arith::CmpIPredicate::eq, active, band);
     auto branch = b.create<scf::IfOp>(isFull, /*withElseRegion=*/true);
     b.setInsertionPointToStart(branch.thenBlock());
-    emitRows(zero, band);
+    if (suitsVectors())
+      emitKernel(b, wave);
+    else
+      emitRows(b, wave, zero, band);
     b.setInsertionPointToStart(branch.elseBlock());
-    emitRows(first, active);
+    emitRows(b, wave, first, active);
     rows.erase();
   }
 
 private:
-  /// A lane's row is `top + lane`, and its column is `step - lane * trail`.
-  struct Place {
-    Value top, step, lane;
+  /// The elements that run together. A lane's row is `top + lane`, and its column is
+  /// `step - lane * trail`.
+  struct Wave {
+    Value top, step;
+    int64_t trail;
   };
 
-  /// Addresses the copy of an access as a constant from one pointer for each step. Left alone, LLVM
-  /// keeps a pointer for every access of every row, and runs out of registers.
-  void flatten(const ElementAccess &access, Operation *copy, Place place, int64_t trail) {
-    auto isKnown = [&](const Subscript &subscript) {
-      return !subscript.base || subscript.base == rows.getInductionVar() ||
-             subscript.base == columns.getInductionVar();
+  /// A lane's element lies `position + lane * stride` from the start of `view`.
+  struct Address {
+    Strided view;
+    OpFoldResult position, stride;
+  };
+
+  SmallVector<Operation *> opsOfTrip() {
+    SmallVector<Operation *> ops;
+    for (scf::ForOp loop : {rows, columns})
+      for (Operation &op : loop.getBody()->without_terminator())
+        if (&op != columns)
+          ops.push_back(&op);
+    return ops;
+  }
+
+  IRMapping countersOf(ImplicitLocOpBuilder &b, Wave wave, Value lane) {
+    Value behind = b.create<arith::MulIOp>(lane, b.create<arith::ConstantIntOp>(wave.trail, 64));
+    IRMapping mapping;
+    mapping.map(rows.getInductionVar(), b.create<arith::AddIOp>(wave.top, lane));
+    mapping.map(columns.getInductionVar(), b.create<arith::SubIOp>(wave.step, behind));
+    return mapping;
+  }
+
+  void emitRows(ImplicitLocOpBuilder &b, Wave wave, Value start, Value count) {
+    Value zero = b.create<arith::ConstantIntOp>(0, 64), one = b.create<arith::ConstantIntOp>(1, 64);
+    auto lanes = b.create<scf::ForOp>(zero, count, one);
+    b.setInsertionPointToStart(lanes.getBody());
+    Value lane = b.createOrFold<arith::AddIOp>(lanes.getInductionVar(), start);
+    IRMapping mapping = countersOf(b, wave, lane);
+    for (Operation *op : opsOfTrip())
+      b.clone(*op, mapping);
+    for (const ElementAccess &access : accesses)
+      if (isLinear(access))
+        flatten(access, mapping.lookup(access.op), wave, lane);
+  }
+
+  /// Whether a trip can be the body of a kernel, and has math that repays gathering its operands.
+  bool suitsVectors() {
+    SmallVector<Operation *> ops = opsOfTrip();
+    if (llvm::any_of(ops, std::mem_fn(&Operation::getNumRegions)) ||
+        llvm::none_of(ops, isTranscendental))
+      return false;
+    // A kernel reads all of its inputs first, and writes its outputs in no particular order.
+    for (auto [i, access] : llvm::enumerate(accesses))
+      if (!isLinear(access) ||
+          llvm::any_of(ArrayRef(accesses).take_front(i), [&](const ElementAccess &earlier) {
+            return earlier.isStore && earlier.memref == access.memref && !areApart(earlier, access);
+          }))
+        return false;
+    return true;
+  }
+
+  void emitKernel(ImplicitLocOpBuilder &b, Wave wave) {
+    OpFoldResult count = b.getIndexAttr(rowsInFlight);
+    SmallVector<Access> inputs, outputs;
+    for (const ElementAccess &access : accesses) {
+      auto [view, position, stride] = addressOf(b, access, wave);
+      Strided lanes{view.base, addIndices(b, view.offset, position), {count}, {stride}};
+      (access.isStore ? outputs : inputs).push_back({lanes.materialize(b), b.getDimIdentityMap()});
+    }
+    auto body = [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+      Value lane = inner.create<linalg::IndexOp>(0);
+      IRMapping mapping =
+          countersOf(inner, wave, inner.create<arith::IndexCastOp>(inner.getI64Type(), lane));
+      SmallVector<Value> stored;
+      size_t nextInput = 0;
+      for (Operation *op : opsOfTrip()) {
+        if (isa<memref::LoadOp>(op))
+          mapping.map(op->getResult(0), elements[nextInput++]);
+        else if (auto store = dyn_cast<memref::StoreOp>(op))
+          stored.push_back(mapping.lookupOrDefault(store.getValue()));
+        else
+          inner.clone(*op, mapping);
+      }
+      return stored;
     };
-    if (!rows.isDefinedOutsideOfLoop(access.memref) || !llvm::all_of(access.subscripts, isKnown))
-      return;
-    ImplicitLocOpBuilder b(copy->getLoc(), copy);
-    auto index = [&](Value value) -> OpFoldResult {
-      return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), value);
-    };
+    eraseUnusedOps(buildKernel(b, count, utils::IteratorType::parallel, inputs, outputs, body));
+  }
+
+  bool isLinear(const ElementAccess &access) {
+    return rows.isDefinedOutsideOfLoop(access.memref) &&
+           llvm::all_of(access.subscripts, [&](const Subscript &subscript) {
+             return !subscript.base || subscript.base == rows.getInductionVar() ||
+                    subscript.base == columns.getInductionVar();
+           });
+  }
+
+  Address addressOf(ImplicitLocOpBuilder &b, const ElementAccess &access, Wave wave) {
     auto addScaled = [&](OpFoldResult &sum, OpFoldResult value, OpFoldResult stride, int64_t by) {
       sum = addIndices(b, sum,
                        multiplyIndices(b, value, multiplyIndices(b, stride, b.getIndexAttr(by))));
     };
-    Strided view = Strided::of(b, access.memref);
-    OpFoldResult one = b.getIndexAttr(1), position = b.getIndexAttr(0);
-    for (auto [subscript, stride] : llvm::zip(access.subscripts, view.strides)) {
-      addScaled(position, one, stride, subscript.offset);
+    OpFoldResult one = b.getIndexAttr(1);
+    Address address{Strided::of(b, access.memref), b.getIndexAttr(0), b.getIndexAttr(0)};
+    for (auto [subscript, stride] : llvm::zip(access.subscripts, address.view.strides)) {
+      addScaled(address.position, one, stride, subscript.offset);
       if (!subscript.base)
         continue;
       bool isRow = subscript.base == rows.getInductionVar();
-      addScaled(view.offset, index(isRow ? place.top : place.step), stride, subscript.sign);
-      addScaled(position, index(place.lane), stride, subscript.sign * (isRow ? 1 : -trail));
+      addScaled(address.view.offset, asIndex(b, isRow ? wave.top : wave.step), stride,
+                subscript.sign);
+      addScaled(address.stride, one, stride, subscript.sign * (isRow ? 1 : -wave.trail));
     }
+    return address;
+  }
+
+  /// Addresses the copy of an access as a constant from one pointer for each step. Left alone, LLVM
+  /// keeps a pointer for every access of every row, and runs out of registers.
+  void flatten(const ElementAccess &access, Operation *copy, Wave wave, Value lane) {
+    ImplicitLocOpBuilder b(copy->getLoc(), copy);
+    auto [view, position, stride] = addressOf(b, access, wave);
+    position = addIndices(b, position, multiplyIndices(b, asIndex(b, lane), stride));
     // The view is only a pointer: the position may lie on either side of it.
-    view.sizes = view.strides = {one};
+    view.sizes = view.strides = {b.getIndexAttr(1)};
     SmallVector<Value> operands(copy->getOperands().take_front(access.isStore));
     operands.append({view.materialize(b), indexValue(b, position)});
     copy->setOperands(operands);

@@ -77,3 +77,27 @@ func.func @unknown_distance_is_left_alone(%t: memref<101x101xf64>) {
   }
   return
 }
+
+// CHECK-LABEL: func @math_of_a_band_is_a_kernel(
+// CHECK:         scf.if
+// CHECK:           linalg.generic {{.*}} ins(%{{.+}} : memref<8xf64, strided<[100], offset: ?>>)
+// CHECK:             math.exp
+// CHECK:         else
+// CHECK:           math.exp
+func.func @math_of_a_band_is_a_kernel(%t: memref<101x101xf64>) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = arith.constant 100 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    scf.for %j = %c0 to %n step %c1 : i64 {
+      %j1 = arith.addi %j, %c1 : i64
+      %row = arith.index_cast %i : i64 to index
+      %left = arith.index_cast %j : i64 to index
+      %column = arith.index_cast %j1 : i64 to index
+      %a = memref.load %t[%row, %left] : memref<101x101xf64>
+      %e = math.exp %a : f64
+      memref.store %e, %t[%row, %column] : memref<101x101xf64>
+    }
+  }
+  return
+}

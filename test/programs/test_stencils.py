@@ -215,3 +215,27 @@ def test_updates_of_shifted_vectors_keep_their_order():
 
     u, flux = grids(2, 300_001)
     check(scatter, u, flux[2:])
+
+
+def soft_table(table, flags, x, y):
+    for i in range(1, table.shape[0]):
+        for j in range(table.shape[1] - 3, 0, -1):
+            flags[i, j] = table[i - 1, j] < table[i, j + 1]
+            total = np.exp(-table[i, j + 1]) + np.exp(-table[i - 1, j - 1]) + table[i - 1, j + 2]
+            table[i, j] = np.log1p(total * (x[i] + y[j] + x[0]) / (i + j))
+
+
+def rereads_what_it_wrote(table, flags, x, y):
+    for i in range(1, table.shape[0]):
+        for j in range(1, table.shape[1]):
+            table[i, j] = np.tanh(table[i, j - 1] + table[i - 1, j])
+            flags[i, j] = table[i, j] > x[i]
+            table[i, j] += y[j]
+
+
+@pytest.mark.parametrize("sweep", [soft_table, rereads_what_it_wrote])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(5, 40), (43, 101), (20, 256)])
+def test_recurrence_with_math_functions(sweep, dtype, shape):
+    table, other = grids(2, *shape, dtype=dtype)
+    check(sweep, table, np.zeros(shape, bool), other[:, 0].copy(), other[0, ::-1])
