@@ -115,7 +115,7 @@ def conformed(tree: Any, like: Side, role: str, owner: str) -> list[Any]:
             flow.require(same_size(a, b) or a == b, ValueError, describe, own, shape)
         value = elementwise.cast(value, dtype)
         if not isinstance(model, Array):
-            return value
+            return memory.load(value, ()) if isinstance(value, Array) else value
         return views.assume_shape(value, shape) if shape else memory.copy(value)
 
     return list(map(conform, given, like.leaves))

@@ -1,5 +1,7 @@
 #include "Codegen/CPU/Jit/Optimize.h"
 
+#include "Codegen/CPU/Jit/Jit.h"
+#include "Codegen/CPU/Jit/WideMasks.h"
 #include "Runtime/Services.h"
 #include "llvm/Analysis/LoopAccessAnalysis.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -24,7 +26,7 @@ static constexpr StringLiteral pipeline =
     "loop-mssa(loop-rotate,licm),"
     "loop(indvars,loop-deletion,loop-unroll-full),"
     // Unrolling gives the small arrays on the stack constant indices.
-    "sroa,gvn,combine,dse,adce,"
+    "sroa,pad-stack,gvn,combine,dse,adce,"
     "loop-mssa(licm),simplifycfg,"
     // Kernels arrive vectorised. This is for the loops that the user wrote element by element.
     "loop-vectorize,combine,simplifycfg"
@@ -57,10 +59,35 @@ struct CompareWithoutAbs : PassInfoMixin<CompareWithoutAbs> {
     return preserved;
   }
 };
+
+/// Makes each buffer on the stack as large as the widest load. A vector loop that never runs may
+/// load more than a small buffer holds. GVN in LLVM 19 finds that no store can affect such a load,
+/// and then reuses that answer for narrower loads from the same address.
+struct PadStack : PassInfoMixin<PadStack> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+    const DataLayout &layout = function.getDataLayout();
+    uint64_t widest = 0;
+    for (Instruction &instruction : instructions(function))
+      if (isa<LoadInst>(instruction))
+        widest = std::max<uint64_t>(widest, layout.getTypeStoreSize(instruction.getType()));
+    for (Instruction &instruction : instructions(function))
+      if (auto *buffer = dyn_cast<AllocaInst>(&instruction))
+        if (std::optional<TypeSize> size = buffer->getAllocationSize(layout);
+            size && *size < widest) {
+          buffer->setAllocatedType(ArrayType::get(Type::getInt8Ty(function.getContext()), widest));
+          buffer->setOperand(0, ConstantInt::get(buffer->getArraySize()->getType(), 1));
+        }
+    PreservedAnalyses preserved;
+    preserved.preserveSet<CFGAnalyses>();
+    return preserved;
+  }
+};
 } // namespace
 
-static bool parseCombine(StringRef name, FunctionPassManager &passes,
+static bool parseOwnPass(StringRef name, FunctionPassManager &passes,
                          ArrayRef<PassBuilder::PipelineElement>) {
+  if (name == "pad-stack")
+    return passes.addPass(PadStack()), true;
   if (name != "combine")
     return false;
   passes.addPass(CompareWithoutAbs());
@@ -100,7 +127,7 @@ void refluent::optimize(Module &module, TargetMachine &machine) {
   functions.registerPass([&] { return TargetLibraryAnalysis(library); });
 
   PassBuilder builder(&machine);
-  builder.registerPipelineParsingCallback(parseCombine);
+  builder.registerPipelineParsingCallback(parseOwnPass);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
@@ -111,4 +138,9 @@ void refluent::optimize(Module &module, TargetMachine &machine) {
   if (Error error = builder.parsePassPipeline(passes, pipeline))
     throw std::runtime_error(toString(std::move(error)));
   passes.run(module, modules);
+
+  static const HostTarget host = hostTarget();
+  if (host.isa != "avx512f")
+    for (Function &function : module)
+      widenMasks(function, host.vectorBits);
 }

@@ -136,7 +136,7 @@ class Checkpoints:
         replacements = {}
         for var in dict.fromkeys(var for node in walk([loop]) for var in node.operands):
             if var in made and made[var].name == "rf.undef" and var.type.shape:
-                zeros = e.full(0, var.type.element, [size or 0 for size in var.type.shape])
+                zeros = e.full(0, var.type.element, [e.constant(0) if n is None else n for n in var.type.shape])
                 replacements[var] = e.ref(zeros) if var.type.kind == "ref" else zeros
         replace_uses([loop], replacements)
 
