@@ -295,3 +295,18 @@ func.func @parallel_body_keeps_its_own_stack(%lo: index, %hi: index, %step: inde
   }
   return
 }
+
+func.func private @rt.tape(i64, i64) -> memref<f64>
+
+// CHECK-LABEL: func @tape_is_freed_on_the_trip_that_made_it(
+// CHECK:         scf.for
+// CHECK-NEXT:      %[[TAPE:.+]] = func.call @rt.tape
+// CHECK-NEXT:      call @base(%[[TAPE]])
+// CHECK-NEXT:      memref.dealloc %[[TAPE]]
+func.func @tape_is_freed_on_the_trip_that_made_it(%from: i64, %to: i64, %step: i64) {
+  scf.for %i = %from to %to step %step : i64 {
+    %tape = func.call @rt.tape(%step, %step) : (i64, i64) -> memref<f64>
+    func.call @base(%tape) : (memref<f64>) -> ()
+  }
+  return
+}

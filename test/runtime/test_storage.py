@@ -347,3 +347,36 @@ def test_what_callees_listed_is_freed_once_the_list_is_cleared():
     total = np.zeros(20)
     assert growth_over_trips(compiled(LISTS_NEW_ARRAYS), total, 200, 1000) < 8 << 20
     np.testing.assert_array_equal(total, 200 * sum(range(1000)))
+
+
+def test_each_lane_has_a_tape_of_its_own():
+    counts = np.random.default_rng(0).integers(0, 5000, 300)
+    totals = np.zeros(300, np.int64)
+    compiled("""
+      !each = !rf.ref<300xi64>
+      !tape = !rf.ref<?xi64>
+      func.func @main(%counts: !each, %totals: !each, %lanes: i64) {
+        CONSTANTS
+        rf.for 1 count %lanes {
+        ^bb0(%lane: i64):
+          %n = rf.load %counts[%lane] : !each
+          %tape = rf.tape : !tape
+          rf.for 2 count %n {
+          ^bb0(%i: i64):
+            %slot = rf.slot %tape[%i] : !tape to !rf.ref<i64>
+            rf.store %lane, %slot[] : !rf.ref<i64>
+            rf.continue 2
+          }
+          %total = rf.for 3 count %n(%c0 : i64) -> (i64) {
+          ^bb0(%i: i64, %sum: i64):
+            %slot = rf.slot %tape[%i] : !tape to !rf.ref<i64>
+            %saved = rf.load %slot[] : !rf.ref<i64>
+            %next = rf.binary add %sum, %saved : i64, i64
+            rf.continue 3(%next : i64)
+          }
+          rf.store %total, %totals[%lane] : !each
+          rf.continue 1
+        } {rf.lanes}
+        return
+      }""")(counts, totals, 300)
+    np.testing.assert_array_equal(totals, counts * np.arange(300))

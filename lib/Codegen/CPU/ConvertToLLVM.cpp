@@ -60,7 +60,7 @@ LogicalResult adoptCallingConvention(ModuleOp module, const LLVMTypeConverter &t
 struct ConvertToLLVMPass : rf::impl::ConvertToLLVMBase<ConvertToLLVMPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     ConvertToLLVMBase::getDependentDialects(registry);
-    registry.insert<arith::ArithDialect>();
+    registry.insert<arith::ArithDialect, scf::SCFDialect>();
   }
 
   void runOnOperation() override {
