@@ -51,7 +51,7 @@ struct VectorizeLanesPass : rf::impl::VectorizeLanesBase<VectorizeLanesPass> {
     if (!width)
       return;
     function->setAttr(lanesName, b.getI64IntegerAttr(*width));
-    if (canFail(original)) {
+    if (mayGiveUp(original)) {
       Operation *groups = original->getPrevNode();
       auto choice = b.create<scf::IfOp>(function.getArgument(Together), /*withElseRegion=*/true);
       groups->moveBefore(choice.thenYield());

@@ -1,7 +1,7 @@
 #include "Codegen/CPU/Lanes/Divergence.h"
 
 #include "Analysis/Carries.h"
-#include "Analysis/Roots.h"
+#include "Support/RuntimeCalls.h"
 
 using namespace mlir;
 using namespace mlir::rf;
@@ -35,7 +35,8 @@ void Divergence::visit(Operation *op) {
     if (varies(loop.getLowerBound()) || varies(loop.getStep()))
       varying.insert(loop.getInductionVar());
   } else if (!isa<scf::IfOp, scf::WhileOp>(op)) {
-    if (isAllocation(op) || llvm::any_of(op->getOperands(), isVarying))
+    if (isa<memref::AllocOp>(op) || isCallOf(op, Service::Slot) ||
+        llvm::any_of(op->getOperands(), isVarying))
       varying.insert(op->result_begin(), op->result_end());
     return;
   }

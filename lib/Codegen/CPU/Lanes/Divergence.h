@@ -14,7 +14,8 @@ public:
   explicit Divergence(scf::ForOp lanes);
 
   /// False if the lanes that compute the value together, and need it, agree on it. So a loop's
-  /// counter may be uniform even though its result is not. Storage that a lane makes varies.
+  /// counter may be uniform even though its result is not. A buffer that a lane makes varies.
+  /// A tape does not, but the offsets of its rows do.
   bool varies(Value value) const { return varying.contains(value); }
 
   /// For a branch, a select or a loop.

@@ -25,9 +25,9 @@ Pack Group::positions() const {
   return each<arith::AddIOp>(starts, Pack(registers, lanes.trips(b, b.getI64Type())));
 }
 
-Pack Group::asIntegers(const Pack &indices) const {
-  return llvm::map_to_vector<4>(indices, [&](Value vector) -> Value {
-    return b.create<arith::IndexCastOp>(lanes.typeOf(b.getI64Type()), vector);
+Pack Group::cast(const Pack &integers, Type scalar) const {
+  return llvm::map_to_vector<4>(integers, [&](Value vector) -> Value {
+    return b.createOrFold<arith::IndexCastOp>(lanes.typeOf(scalar), vector);
   });
 }
 

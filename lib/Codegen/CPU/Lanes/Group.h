@@ -28,7 +28,8 @@ public:
   Pack constant(TypedAttr scalar) const { return spread(b.create<arith::ConstantOp>(scalar)); }
   /// The position of each lane in the group, as i64.
   Pack positions() const;
-  Pack asIntegers(const Pack &indices) const;
+  /// Between i64 and index.
+  Pack cast(const Pack &integers, Type scalar) const;
 
   /// Applies an op of two operands to each register. `leading` may be its predicate.
   template <typename Op, typename... Leading>
@@ -43,6 +44,7 @@ public:
   /// The lanes of `mask` in which the condition holds, or does not. It may be poison in the others.
   Pack where(const Pack &mask, const Pack &condition) const;
   Pack whereNot(const Pack &mask, const Pack &condition) const;
+  /// The bitwise or of all lanes.
   Value any(const Pack &mask) const;
 
   /// Converts between a pack and one vector for each register, laid out as memory is.

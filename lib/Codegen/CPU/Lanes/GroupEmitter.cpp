@@ -50,6 +50,10 @@ void GroupEmitter::emit(Operation *op, const Pack &mask) {
     return retry.noteFailure(mask);
   if (!isHarmless(op))
     retry.settle();
+  if (isCallOf(op, Service::Tape))
+    return emitTape(cast<func::CallOp>(op));
+  if (isCallOf(op, Service::Slot))
+    return emitSlot(cast<func::CallOp>(op), mask);
   TypeSwitch<Operation *>(op)
       .Case([&](scf::IfOp op) {
         divergence.diverges(op) ? emitDivergentBranch(op, mask) : emitUniformBranch(op, mask);
@@ -113,27 +117,18 @@ void GroupEmitter::emitElementwise(Operation *op, const Pack &mask) {
   }
 }
 
-/// Each element of a lane's buffer becomes a row with a place for every lane.
-void GroupEmitter::emitBuffer(memref::AllocOp op, const Pack &mask) {
-  int64_t elements = op.getType().getNumElements();
-  Type element = op.getType().getElementType();
-  firsts.map(op.getResult(),
-             b.create<memref::AllocaOp>(MemRefType::get(elements * group.width(), element)));
-  owners[op] = mask;
-}
-
 Places GroupEmitter::placesOf(Operation *access) {
   Value storage = storageOf(access), index = linearIndexOf(access);
   Places places{uniformOf(storage), divergence.varies(storage), {}, {}};
   if (!places.isOwn && divergence.strideOf(index) == 1) {
     places.first = uniformOf(index);
   } else if (!places.isOwn) {
-    places.offsets = group.asIntegers(packOf(index));
+    places.offsets = group.cast(packOf(index), b.getI64Type());
   } else if (!divergence.varies(index)) {
     places.first =
         multiplyIndices(b, asAttributeIfConstant(uniformOf(index)), b.getIndexAttr(group.width()));
   } else {
-    Pack rows = group.each<arith::MulIOp>(group.asIntegers(packOf(index)),
+    Pack rows = group.each<arith::MulIOp>(group.cast(packOf(index), b.getI64Type()),
                                           group.constant(b.getI64IntegerAttr(group.width())));
     places.offsets = group.each<arith::AddIOp>(rows, group.positions());
   }

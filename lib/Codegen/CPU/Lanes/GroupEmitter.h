@@ -29,9 +29,13 @@ private:
   void emit(Operation *op, const Pack &mask);
   void emitSelect(arith::SelectOp op);
   void emitElementwise(Operation *op, const Pack &mask);
-  void emitBuffer(memref::AllocOp op, const Pack &mask);
   void emitAccess(Operation *op, const Pack &mask);
   Places placesOf(Operation *access);
+
+  // OwnStorage.cpp
+  void emitBuffer(memref::AllocOp op, const Pack &mask);
+  void emitTape(func::CallOp op);
+  void emitSlot(func::CallOp op, const Pack &mask);
 
   // MaskedControl.cpp
   /// What carries `source` to `target`: a pack if the target varies, or else one value.

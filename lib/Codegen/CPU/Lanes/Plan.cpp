@@ -11,10 +11,12 @@ using namespace mlir::rf;
 
 // Costs are in scalar additions, as in `costOfBody`.
 
-/// For one lane. A group's buffers are all on the stack.
-static constexpr int64_t mostOwnBytes = 4 << 10;
-/// Up to these sizes of a body, it is repeated for four registers and for two.
-static constexpr int64_t smallBody = 60, moderateBody = 600;
+/// For a buffer or a row of a tape, in one lane.
+static constexpr int64_t mostStaticBytes = 1 << 20;
+/// Up to these sizes of a body, it is repeated for three registers and for two.
+static constexpr int64_t smallBody = 100, moderateBody = 600;
+static constexpr int64_t slotCost = 3;
+static constexpr double slotCostPerLane = 7;
 static constexpr double guessedTrips = 10;
 static constexpr double gatherCostPerLane = 2, scatterCostPerLane = 4, extractionCostPerLane = 2;
 /// Lanes are sometimes off, so groups must seem this much quicker.
@@ -33,10 +35,23 @@ bool rf::canFail(Operation *op) {
   return holdsAny(op, [](Operation *inner) { return isCallOf(inner, Service::Exit); });
 }
 
+static bool isDynamicBuffer(Operation *op) {
+  auto buffer = dyn_cast<memref::AllocOp>(op);
+  return buffer && !buffer.getType().hasStaticShape();
+}
+
+static bool isReasonToGiveUp(Operation *op) {
+  return isCallOf(op, Service::Exit) || isCallOf(op, Service::Slot) || isDynamicBuffer(op);
+}
+
+bool rf::mayGiveUp(scf::ForOp lanes) { return holdsAny(lanes, isReasonToGiveUp); }
+
 static int64_t costOfStep(Operation *op) {
   if (isa<memref::ReinterpretCastOp, memref::AllocOp, ub::PoisonOp>(op) ||
       isCallOf(op, Service::Poll))
     return 0;
+  if (isTapeCall(op))
+    return slotCost;
   return isAccess(op) || op->getNumRegions() || serviceOf(op) ? 1 : costOf(op);
 }
 
@@ -50,24 +65,46 @@ static bool mayDoHarm(Operation *op) {
   if (isAccess(op)) {
     auto buffer = storageOf(op).getDefiningOp<memref::AllocOp>();
     std::optional<uint64_t> index = getConstantIntValue(linearIndexOf(op));
-    return !buffer || !index || *index >= uint64_t(buffer.getType().getNumElements());
+    return !buffer || isDynamicBuffer(buffer) || !index ||
+           *index >= uint64_t(buffer.getType().getNumElements());
   }
   if (dividesIntegers(op))
     return getConstantIntValue(op->getOperand(1)).value_or(0) <= 0;
-  return isLoop(op) || isTapeCall(op);
+  return isLoop(op) || isTapeCall(op) || isDynamicBuffer(op);
 }
 
 bool rf::isHarmless(Operation *op) { return !holdsAny(op, mayDoHarm); }
 
 static bool isNumber(Type type) { return type.isIntOrIndexOrFloat() || isa<ComplexType>(type); }
 
-static bool hasMaskedForm(Operation *op, const Divergence &divergence) {
+/// Dynamic sizes count as 1.
+static bool isModest(Type array, ArrayRef<int64_t> shape) {
+  double bytes = byteWidth(array);
+  for (int64_t size : shape)
+    bytes *= std::max<int64_t>(size, 1);
+  return bytes <= mostStaticBytes;
+}
+
+static bool isOwnTape(Value tape, scf::ForOp lanes) {
+  Operation *maker = tape.getDefiningOp();
+  return maker && lanes->isAncestor(maker) && isCallOf(maker, Service::Tape);
+}
+
+static bool hasMaskedForm(Operation *op, scf::ForOp lanes, const Divergence &divergence) {
   auto varies = [&](Value value) { return divergence.varies(value); };
   auto fitsVector = [&](Value value) { return !varies(value) || isNumber(value.getType()); };
   if (isAccess(op))
-    return !varies(storageOf(op)) || isAllocation(storageOf(op).getDefiningOp());
+    return !varies(storageOf(op)) || storageOf(op).getDefiningOp<memref::AllocOp>();
   if (auto buffer = dyn_cast<memref::AllocOp>(op))
-    return buffer.getType().hasStaticShape();
+    return llvm::none_of(op->getOperands(), varies) &&
+           isModest(buffer.getType(), buffer.getType().getShape());
+  if (isCallOf(op, Service::Slot)) {
+    std::optional<int64_t> row = getConstantIntValue(op->getOperand(2));
+    return isOwnTape(op->getOperand(0), lanes) && row &&
+           isModest(op->getOperand(0).getType(), *row);
+  }
+  if (isCallOf(op, Service::Tape))
+    return llvm::none_of(op->getOperands(), varies);
   if (isCallOf(op, Service::Exit) || isCallOf(op, Service::Poll))
     return true;
   if (isa<memref::ReinterpretCastOp>(op) && varies(op->getResult(0)))
@@ -93,7 +130,7 @@ static bool canStartOver(scf::ForOp lanes, const Divergence &divergence) {
   Roots roots(lanes->getParentOfType<func::FuncOp>());
   RootSet read;
   lanes.walk([&](memref::LoadOp load) {
-    if (!divergence.varies(storageOf(load)))
+    if (!divergence.varies(storageOf(load)) && !isOwnTape(storageOf(load), lanes))
       read.set_union(roots.of(storageOf(load)));
   });
   bool hasChanged = false;
@@ -102,21 +139,13 @@ static bool canStartOver(scf::ForOp lanes, const Divergence &divergence) {
     if (isa<memref::StoreOp>(op))
       hasChanged |=
           llvm::any_of(roots.of(storageOf(op)), [&](Value root) { return read.contains(root); });
-    return hasChanged && op != lanes && (isLoop(op) || isCallOf(op, Service::Exit));
+    return hasChanged && op != lanes && (isLoop(op) || isReasonToGiveUp(op));
   });
 }
 
 bool rf::canRunInGroups(scf::ForOp lanes, const Divergence &divergence) {
-  if (holdsAny(lanes, [&](Operation *op) { return !hasMaskedForm(op, divergence); }))
-    return false;
-  double ownBytes = 0;
-  lanes.walk([&](memref::AllocOp buffer) {
-    double bytes = byteWidth(buffer.getType());
-    for (int64_t size : buffer.getType().getShape())
-      bytes *= std::max<int64_t>(size, 1);
-    ownBytes += bytes;
-  });
-  return ownBytes <= mostOwnBytes && (!canFail(lanes) || canStartOver(lanes, divergence));
+  return !holdsAny(lanes, [&](Operation *op) { return !hasMaskedForm(op, lanes, divergence); }) &&
+         (!mayGiveUp(lanes) || canStartOver(lanes, divergence));
 }
 
 GroupShape rf::chooseShape(scf::ForOp lanes, const Divergence &divergence, int64_t vectorBits,
@@ -136,15 +165,17 @@ GroupShape rf::chooseShape(scf::ForOp lanes, const Divergence &divergence, int64
   // One trip of a loop waits for the last, so only other lanes can keep the processor busy.
   int64_t cost = costOfRegion(lanes.getRegion());
   if (hasLoop)
-    shape.registers = cost <= smallBody ? 4 : cost <= moderateBody ? 2 : 1;
+    shape.registers = cost <= smallBody ? 3 : cost <= moderateBody ? 2 : 1;
   while (shape.registers > 1 && count && *count < 2 * shape.width())
-    shape.registers /= 2;
+    --shape.registers;
   return shape;
 }
 
 static double costPerLane(Operation *op, const Divergence &divergence, GroupShape shape) {
   auto varies = [&](Value value) { return divergence.varies(value); };
   double cost = costOfStep(op);
+  if (isCallOf(op, Service::Slot))
+    return slotCostPerLane;
   if (llvm::none_of(op->getOperands(), varies))
     return cost / shape.width();
   if (isAccess(op)) {
@@ -152,8 +183,9 @@ static double costPerLane(Operation *op, const Divergence &divergence, GroupShap
     if (divergence.strideOf(linearIndexOf(op)) != sideBySide)
       return isa<memref::LoadOp>(op) ? gatherCostPerLane : scatterCostPerLane;
   }
+  // These go lane by lane, but then at least overlap.
   if (dividesIntegers(op) || isa<arith::MulSIExtendedOp, arith::MulUIExtendedOp>(op))
-    return cost + extractionCostPerLane;
+    return cost / 2 + extractionCostPerLane;
   return cost / shape.lanesPerRegister;
 }
 

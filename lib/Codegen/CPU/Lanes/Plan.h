@@ -8,7 +8,14 @@
 
 namespace mlir::rf {
 
+/// A group holds the storage of all its lanes at once. If one piece would exceed this, they run
+/// one by one instead.
+constexpr int64_t mostGroupBytes = 64 << 20;
+
 bool canFail(Operation *op);
+
+/// Whether a group may have to start over, one lane at a time.
+bool mayGiveUp(scf::ForOp lanes);
 
 /// The work of running each op of the region once, in scalar additions.
 int64_t costOfRegion(Region &region);

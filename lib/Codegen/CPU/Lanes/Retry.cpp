@@ -36,6 +36,11 @@ void Retry::giveUpIf(Value condition) {
   callService(b, Service::Exit, {integer(refluent::retrySite), firstLane});
 }
 
+void Retry::giveUpAbove(Value number, int64_t limit) {
+  Value most = b.create<arith::ConstantOp>(b.getIntegerAttr(number.getType(), limit));
+  giveUpIf(b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt, number, most));
+}
+
 void Retry::noteFailure(const Pack &mask) {
   failed = failed.empty() ? mask : group.each<arith::OrIOp>(failed, mask);
 }

@@ -20,6 +20,9 @@ public:
   /// Gives up if any lane has been noted. This must precede whatever is not harmless.
   void settle();
 
+  /// Gives up at once if the unsigned scalar exceeds the limit.
+  void giveUpAbove(Value number, int64_t limit);
+
   /// Emits a region, which settles its own failures and leaves the earlier ones noted.
   void within(function_ref<void()> emit);
 
