@@ -10,11 +10,15 @@ from refluent.functional.batching import vmap
 from refluent.functional.gradients import grad, hessian, jacobian, value_and_grad
 from refluent.functional.overrides import checkpoint, custom_vjp, stop_gradient
 from refluent.functional.products import jvp, vjp
+from refluent.tensor.contexts import no_grad
+from refluent.tensor.tensor import Parameter, Tensor
 
 __version__ = "0.1.0"
 __all__ = [
     "CaptureError",
     "FallbackWarning",
+    "Parameter",
+    "Tensor",
     "checkpoint",
     "custom_vjp",
     "grad",
@@ -22,6 +26,7 @@ __all__ = [
     "jacobian",
     "jit",
     "jvp",
+    "no_grad",
     "stop_gradient",
     "value_and_grad",
     "vjp",

@@ -26,6 +26,7 @@ from refluent.capture.outside import is_library
 from refluent.ops import registry
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.values import Array, Numeric, is_python_number
+from refluent.tensor.base import TensorBase
 
 type Missing = Callable[[], Any]
 
@@ -48,7 +49,9 @@ def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
         return instances.inherited(owner, name, absent)
     if instances.is_instance_value(owner):
         return instances.get_attribute(owner, name, absent)
-    if isinstance(owner, type) and not is_library(owner.__module__):
+    if isinstance(owner, type) and (
+        not is_library(owner.__module__) or issubclass(owner, TensorBase)
+    ):
         return instances.class_attribute(owner, name, absent)
     if isinstance(owner, Symbolic | Numeric | np.generic | tuple):
         if (found := _builtin_attribute(owner, name)) is not UNBOUND:
@@ -130,7 +133,7 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     owner = flow.narrow(owner)
     if isinstance(owner, Union):
         flow.split(owner, lambda option: set_attribute(option, name, value))
-    elif isinstance(owner, Mutable) and instances.is_instance_value(owner):
+    elif isinstance(owner, Mutable | Array) and instances.is_instance_value(owner):
         instances.set_attribute(owner, name, value)
     elif isinstance(owner, types.ModuleType) and not is_library(owner.__name__):
         names = flow.outside.constant(vars(owner))

@@ -11,7 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import containers, functions, instances, managers, stacking, text, unions
+from refluent.capture import (
+    containers,
+    functions,
+    instances,
+    managers,
+    stacking,
+    tensors,
+    text,
+    unions,
+)
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     Applied,
@@ -28,6 +37,7 @@ from refluent.capture.objects import (
     new_list,
     rebuild_tuple,
 )
+from refluent.capture.outside import is_interpreted
 from refluent.capture.registration import BUILTINS
 from refluent.ops import elementwise, memory, registry
 from refluent.ops.builder import Throw, Unsupported
@@ -73,7 +83,7 @@ def call(callee: Any, args: Sequence[Any], kwargs: Keywords | None = None) -> An
             split = len(given) - len(callee.static)
             keywords = dict(zip(callee.static, given[split:], strict=True))
             return call(function, [*given[:split], *args], keywords | kwargs)
-        case Mutable() if method := instances.special_method(callee, "__call__"):
+        case Mutable() | Array() if method := instances.special_method(callee, "__call__"):
             return call(method, args, kwargs)
         case Opaque():
             raise _not_compiled(callee.source.name)
@@ -89,6 +99,10 @@ def _call_constant(callee: Any, args: Sequence[Any], kwargs: Keywords) -> Any:
         return functions.enter(registry.INTERPRETED[callee], args, kwargs)
     defined = callee.func if isinstance(callee, functools.partial) else callee
     module = str(getattr(defined, "__module__", ""))
+    if is_interpreted(module) and isinstance(callee, types.FunctionType):
+        return functions.enter(callee, args, kwargs)
+    if method := tensors.reflected_method(callee, args, kwargs):
+        return call(method, args[:1])
     if module.startswith("refluent.capture."):
         return guarded(callee, lambda: callee(*args, **kwargs))
     if module.startswith("refluent.ops."):
@@ -148,9 +162,14 @@ def call_library(
             guarded(original or function, lambda: function(*real[: len(args)], **keywords))
         )
 
-    return unions.resolve(
-        values, run, lambda: stacking.call_with_growing_list(original, args, kwargs)
-    )
+    def run_on_arrays(real: tuple[Any, ...]) -> Any:
+        return tensors.call_on_arrays(run, real, wraps=tensors.gives_tensors(original, real))
+
+    def run_on_growing_list() -> Any:
+        result = stacking.call_with_growing_list(original, args, kwargs)
+        return tensors.like(args[0], result) if tensors.gives_tensors(original, args) else result
+
+    return unions.resolve(values, run_on_arrays, run_on_growing_list)
 
 
 def call_from_library(function: Any, args: Sequence[Any], kwargs: Keywords) -> Any:

@@ -42,7 +42,7 @@ from refluent.capture.objects import (
 )
 from refluent.ops import integers, registry
 from refluent.ops.builder import Throw, Unsupported
-from refluent.ops.values import Array, Numeric, Scalar, is_number, is_python_number
+from refluent.ops.values import Array, Numeric, Scalar, is_number, is_python_number, is_tensor
 
 type Items = tuple[Any, ...] | Growing
 
@@ -199,7 +199,7 @@ def get_item(owner: Any, index: Any) -> Any:
     owner, index = flow.narrow(owner), flow.narrow(index)
     if isinstance(owner, Union):
         return flow.split(owner, lambda option: get_item(option, index))
-    if _is_numpy(owner):
+    if _is_numpy(owner) and not is_tensor(owner):
         return calls.call_library(
             registry.implementation(operator.getitem), [owner, index], {}, operator.getitem
         )
@@ -250,7 +250,7 @@ def set_item(owner: Any, index: Any, value: Any) -> None:
     owner, index = flow.narrow(owner), flow.narrow(index)
     if isinstance(owner, Union):
         flow.split(owner, lambda option: set_item(option, index, value))
-    elif isinstance(owner, Array):
+    elif isinstance(owner, Array) and not is_tensor(owner):
         calls.call_library(
             registry.implementation(operator.setitem), [owner, index, value], {}, operator.setitem
         )

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from refluent.capture import tensors
 from refluent.capture.context import capture
 from refluent.capture.exits import Site
 from refluent.capture.flow import PathEnded
@@ -90,7 +91,7 @@ def _like(var: Var, leaf: Any) -> Any:
     if not isinstance(leaf, Array):
         return Scalar(var, dtype_of(leaf))
     dense = layout.dense(leaf.shape)
-    return memory.stored(replace(leaf, var=var, layout=dense, writeable=True, inputs=frozenset()))
+    return tensors.like(leaf, memory.stored(Array(var, leaf.dtype, leaf.shape, dense)))
 
 
 def linearize(numbers: Sequence[int], outputs: Sequence[Any]) -> Scalar:

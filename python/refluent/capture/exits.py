@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from refluent import _native
@@ -32,12 +32,20 @@ from refluent.ops.graph import Block, Location, Var
 from refluent.ops.values import Array, Scalar
 
 
+def box_simply(value: Array | Scalar, result: Any) -> Any:
+    """For the host's own use, a tensor needs no history."""
+    role = value.tensor if isinstance(value, Array) else None
+    return role.cls._holding(result, is_scalar=role.is_scalar) if role else result
+
+
 @dataclass
 class Delivery:
     """One exit of one call."""
 
     payload: _native.Payload
     objects: Sequence[Any]
+    # Given an array or a number and its contents, gives the object that stands for it.
+    box: Callable[[Array | Scalar, Any], Any] = box_simply
     # Objects made so far, so that one that appears twice is one object.
     made: dict[Any, Any] = field(default_factory=dict)
 
@@ -114,11 +122,9 @@ class Exporter:
         match value:
             case Scalar():
                 arguments = (self.shortcut(value) or ())[1:]
-                return lambda d: d.payload.scalar(*arguments)
+                return lambda d: d.box(value, d.payload.scalar(*arguments))
             case Array():
-                arguments = (self.shortcut(value) or ())[1:]
-                key = id(value)
-                return lambda d: d.made.setdefault(key, d.payload.array(*arguments))
+                return self._array(value)
             case Union():
                 tag = self._position(value.tag)
                 plans = {number: self.plan(option) for number, option in value.options.items()}
@@ -143,6 +149,19 @@ class Exporter:
             case slice():
                 return self._combined(slice, (value.start, value.stop, value.step))
         return lambda _: value
+
+    def _array(self, value: Array) -> Plan:
+        arguments, key = (self.shortcut(value) or ())[1:], id(value)
+        # The plan outlives this call's tensors, and must not keep them.
+        if value.tensor:
+            value = replace(value, tensor=value.tensor._replace(owner=None))
+
+        def make(delivery: Delivery) -> Any:
+            if key not in delivery.made:
+                delivery.made[key] = delivery.box(value, delivery.payload.array(*arguments))
+            return delivery.made[key]
+
+        return make
 
     def _combined(self, combine: Callable[..., Any], parts: Sequence[Any]) -> Plan:
         plans = list(map(self.plan, parts))
@@ -181,7 +200,8 @@ class Exporter:
 
         def make(delivery: Delivery) -> list[Any]:
             items = (delivery.payload.item(position, i) for i in range(count(delivery)))
-            return prefix + [plans[i.scalar(0, int)](Delivery(i, delivery.objects)) for i in items]
+            deliveries = (Delivery(item, delivery.objects, delivery.box) for item in items)
+            return prefix + [plans[d.payload.scalar(0, int)](d) for d in deliveries]
 
         return make
 

@@ -141,7 +141,8 @@ class Survey:
             order = tuple(layout.common_order(value.ndim, [value.layout.order]))
             facts = ArrayFacts(sizes, value.layout, value.inputs, value.is_view)
             fixed = self._visible(value) if all(sizes) else None
-            return ("array", value.dtype, value.writeable, order), fixed, facts, ()
+            role = value.tensor and value.tensor._replace(owner=None)
+            return ("array", value.dtype, value.writeable, role, order), fixed, facts, ()
         if isinstance(value, Records):
             return ("records",), None, value.kinds, ()
         if isinstance(value, Mutable) and value.born > self.start:
@@ -306,4 +307,4 @@ class Rebuilder:
             n.value if n else size_of_axis(var, axis) for axis, n in enumerate(facts.sizes)
         )
         array = Array(var, key[1], shape, facts.layout, key[2], facts.inputs)
-        return replace(array, is_view=facts.is_view)
+        return replace(array, is_view=facts.is_view, tensor=key[3])

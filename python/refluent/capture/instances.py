@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from refluent._native import MISSING, Dispatcher
-from refluent.capture import attributes, calls, containers, text, variables
+from refluent.capture import attributes, calls, containers, tensors, text, variables
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     UNBOUND,
@@ -28,6 +28,8 @@ from refluent.capture.objects import (
 from refluent.capture.outside import Source, is_plain_class
 from refluent.capture.transformed import Transformed
 from refluent.ops.builder import Throw, Unsupported
+from refluent.ops.values import Array, is_tensor
+from refluent.tensor.base import TensorBase
 
 type Missing = Callable[[], Any]
 
@@ -43,7 +45,7 @@ _TUPLE_FIELD = type(vars(collections.namedtuple("Probe", "field"))["field"])
 def is_instance_value(value: Any) -> bool:
     if isinstance(value, Mutable):
         return value.cls not in (list, dict, Iterator)
-    return isinstance(value, tuple) and type(value) is not tuple
+    return is_tensor(value) or (isinstance(value, tuple) and type(value) is not tuple)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -196,6 +198,9 @@ def class_attribute(cls: type, name: str, absent: Missing) -> Any:
 
 def inherited(proxy: Super, name: str, absent: Missing) -> Any:
     (instance,) = proxy.parts
+    if isinstance(instance, type) and issubclass(instance, TensorBase):
+        source = _look_up(instance, name, after=proxy.static)
+        return absent() if source.value is MISSING else _bind(source, None, instance, name)
     if not is_instance_value(instance):
         raise Unsupported("`super()` is compiled only in the methods of instances")
     cls = class_of(instance) or object
@@ -214,6 +219,8 @@ def _external_cell(instance: External, name: str) -> External | None:
 
 
 def _own_attribute(instance: Any, name: str) -> Any:
+    if is_tensor(instance):
+        instance = tensors.holder_of(instance, name)
     if isinstance(instance, External):
         cell = _external_cell(instance, name)
         return capture().read(cell) if cell else UNBOUND
@@ -255,8 +262,8 @@ def get_attribute(instance: Any, name: str, absent: Missing) -> Any:
     return variables.if_bound(_own_attribute(instance, name), from_class)
 
 
-def set_attribute(instance: Mutable, name: str, value: Any) -> None:
-    parameters = getattr(instance.cls, "__dataclass_params__", None)
+def set_attribute(instance: Mutable | Array, name: str, value: Any) -> None:
+    parameters = getattr(class_of(instance), "__dataclass_params__", None)
     if parameters and parameters.frozen:
         raise Throw(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
     is_deletion = value is UNBOUND
@@ -266,15 +273,21 @@ def set_attribute(instance: Mutable, name: str, value: Any) -> None:
         store_attribute(instance, name, value)
 
 
-def store_attribute(instance: Mutable, name: str, value: Any) -> None:
+def store_attribute(instance: Any, name: str, value: Any) -> None:
     """`object.__setattr__`"""
-    flow, source = capture(), _look_up(instance.cls, name)
+    flow, source = capture(), _look_up(class_of(instance) or object, name)
     entry = source.value
     is_slot = isinstance(entry, types.MemberDescriptorType)
     if entry is MISSING or hasattr(type(entry), "__set__"):
         flow.outside.pin(source)
     if type(entry) is property and entry.fset and value is not UNBOUND:
         calls.call(flow.outside.value(flow.outside.attribute(source, "fset")), [instance, value])
+    elif is_tensor(instance):
+        if not (owner := tensors.owner_of(instance)):
+            raise Unsupported(
+                f"setting `{name}` of a tensor that compiled code made is not compiled"
+            )
+        store_attribute(owner, name, value)
     elif not is_slot and (hasattr(type(entry), "__set__") or not instance.cls.__dictoffset__):
         raise Unsupported(f"setting `{instance.cls.__name__}.{name}` is not compiled")
     elif isinstance(instance, External):
@@ -288,6 +301,8 @@ def store_attribute(instance: Mutable, name: str, value: Any) -> None:
 def constructor(cls: type) -> Callable[[type, Sequence[Any], dict[str, Any]], Any] | None:
     if issubclass(cls, BaseException):
         return lambda cls, args, kwargs: text.deferred(cls, cls, *args, **kwargs)
+    if issubclass(cls, TensorBase):
+        return tensors.construct
     if cls is types.SimpleNamespace:
         return _new_namespace
     if issubclass(cls, tuple) and getattr(cls.__new__, "__module__", "").startswith("namedtuple_"):

@@ -187,7 +187,7 @@ def class_of(value: Any) -> type | None:
         case Scalar():
             return value.kind
         case Array():
-            return np.ndarray
+            return value.tensor.cls if value.tensor else np.ndarray
         case Mutable():
             return None if value.cls is Iterator else value.cls
         case Opaque():

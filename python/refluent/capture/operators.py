@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, containers, functions, instances, lists, text, unions
+from refluent.capture import calls, containers, functions, instances, lists, tensors, text, unions
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     Applied,
@@ -33,7 +33,7 @@ from refluent.capture.objects import (
 from refluent.ops import integers, registry
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.library import python_numbers
-from refluent.ops.values import Array, Numeric, Scalar, is_python_number
+from refluent.ops.values import Array, Numeric, Scalar, is_python_number, is_tensor
 
 _BINARY = {
     ast.Add: "add",
@@ -110,7 +110,8 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
             values[i], lambda one: apply(function, *values[:i], one, *values[i + 1 :])
         )
     if any(map(instances.is_instance_value, values)):
-        result = _apply_to_instances(function.__name__.rstrip("_"), values)
+        dispatch = tensors.operate if any(map(is_tensor, values)) else _apply_to_instances
+        result = dispatch(function.__name__.rstrip("_"), values)
         if result is not NotImplemented:
             return result
     if is_constant(tuple(values)):
@@ -228,7 +229,7 @@ def truth(value: Any) -> Any:
     value = flow.narrow(value)
     if isinstance(value, Union):
         return flow.split(value, truth)
-    if isinstance(value, Numeric):
+    if isinstance(value, Numeric) and not is_tensor(value):
         return (
             value
             if isinstance(value, Scalar) and value.kind is bool

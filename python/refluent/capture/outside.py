@@ -6,8 +6,8 @@ import enum
 import functools
 import types
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,9 +38,13 @@ from refluent.ops.values import (
     Array,
     Origin,
     Scalar,
+    TensorRole,
     dtype_of,
     is_supported,
 )
+from refluent.tensor.base import TensorBase, Tracking, tracking_of
+from refluent.tensor.mode import RECORDING
+from refluent.tensor.tensor import has_usual_hooks
 
 MAXIMUM_ITEMS = 4096
 # An axis becomes dynamic once it has had this many sizes.
@@ -49,6 +53,8 @@ SIZES_BEFORE_DYNAMIC = 4
 # Their contents are constants and functions whose meaning capture knows.
 _LIBRARIES = {"builtins", "cmath", "copy", "functools", "itertools", "math", "numpy", "operator"}
 _LIBRARIES |= {"dataclasses", "refluent"}
+# These parts of Refluent are plain Python, which is captured as the user's is.
+_INTERPRETED = ("refluent.tensor.contexts", "refluent.nn", "refluent.optim", "refluent.compat")
 _BY_IDENTITY: tuple[type, ...] = (
     type,
     types.ModuleType,
@@ -64,7 +70,12 @@ _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
 def is_library(name: object) -> bool:
-    return isinstance(name, str) and name.partition(".")[0] in _LIBRARIES
+    is_known = isinstance(name, str) and name.partition(".")[0] in _LIBRARIES
+    return is_known and not is_interpreted(name)
+
+
+def is_interpreted(name: object) -> bool:
+    return isinstance(name, str) and name.startswith(_INTERPRETED)
 
 
 def is_plain_class(cls: type) -> bool:
@@ -87,6 +98,14 @@ class Source:
     position: int | None = None
 
 
+class TensorInput(NamedTuple):
+    array: Array
+    # Where it is among the call's objects, and where its array is among the inputs.
+    source: int
+    position: int
+    tracking: Tracking
+
+
 @dataclass
 class History:
     """What earlier compilations of a function saw, by the names of sources."""
@@ -105,6 +124,7 @@ class Outside:
         # For each step, what it checks in words, or "" for a load.
         self.explanations: list[str] = []
         self.inputs: list[Source] = []
+        self.tensors: dict[External, TensorInput] = {}
         self.has_dynamic_sizes = False
         self.compares_identity = False
         self._sources: dict[tuple[Any, ...], Source] = {}
@@ -213,6 +233,8 @@ class Outside:
             return self.value(first)
         if cls is np.ndarray:
             return self._array(source)
+        if issubclass(cls, TensorBase):
+            return self._tensor(source)
         if cls is list:
             return External(list, (UNREAD,), 0, source=source, replay=_replay_list)
         if cls is dict:
@@ -322,6 +344,35 @@ class Outside:
         shape = tuple(self._size(var, axis) if n is None else n for axis, n in enumerate(sizes))
         known = layout.strided(shape, strides) if strides else layout.dense(shape)
         return Array(var, array.dtype, shape, known, writeable, frozenset([len(self.inputs) - 1]))
+
+    def _tensor(self, source: Source) -> Any:
+        value = source.value
+        if not has_usual_hooks(type(value)):
+            return Opaque(source)
+        array = self._array(
+            self._load(("attribute", source.at, "_data"), source.name, lambda: value._data)
+        )
+        if not isinstance(array, Array):
+            return Opaque(source)
+        state = self._load(
+            ("call", source.at, tracking_of), source.name, lambda: tracking_of(value)
+        )
+        tracking = self.pin(state, says=state.value.value)
+        is_scalar = not array.ndim and self.pin(self.attribute(source, "_is_scalar"))
+        owner = External(type(value), born=0, source=source)
+        array = replace(array, tensor=TensorRole(type(value), is_scalar, owner))
+        self.tensors[owner] = TensorInput(array, source.at, len(self.inputs) - 1, tracking)
+        return array
+
+    def is_recording(self) -> bool:
+        """Whether the call is made outside `no_grad`."""
+        source = self.context(RECORDING, "no_grad")
+        return bool(self.pin(source, says="is not in force" if source.value else "is in force"))
+
+    def has_tracked_tensors(self) -> bool:
+        """Whether the call will be put on the tape, going by the tensors that it has reached."""
+        found = any(tensor.tracking is not Tracking.NONE for tensor in self.tensors.values())
+        return found and self.is_recording()
 
     def _varies(self, source: Source, axis: int) -> bool:
         if (source.position, axis) in self.history.dynamic_axes:

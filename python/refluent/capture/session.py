@@ -6,8 +6,8 @@ import contextlib
 import contextvars
 import inspect
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,7 +20,10 @@ from refluent.capture import (  # noqa: F401
     growing,
     index_tricks,
     standard_library,
+    tensor_methods,
+    tensors,
     text,
+    tracking,
 )
 from refluent.capture.context import Frame
 from refluent.capture.exits import Exporter, Site
@@ -49,6 +52,9 @@ class Captured:
     # How the dispatcher can build the result by itself, if it can.
     shortcut: tuple[Any, ...] | None = None
     refusal: Unsupported | None = None
+    tensors: tracking.TensorFlow | None = None
+    # Numbers for variables and checkpoints that the graph has not used.
+    marker_numbers: Iterator[int] = field(default_factory=itertools.count)
 
 
 def capture_call(
@@ -78,7 +84,8 @@ class Capture(Flow):
         self.call_depth = 0
         # How many derivatives are being taken of the code that is being captured.
         self.derivative_depth = 0
-        self.marker_numbers = itertools.count(1)
+        self.marker_numbers: Iterator[int] = itertools.count(1)
+        self.tensors = tensors.TensorNotes()
         self.call_stack = CallStack()
         # While positive, a loop that appends to a list is unrolled if it can be.
         self.needs_static_lists = 0
@@ -89,7 +96,9 @@ class Capture(Flow):
         self._written: set[External] = set()
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Captured:
-        captured = Captured(self.graph, self.outside, self.sites)
+        captured = Captured(
+            self.graph, self.outside, self.sites, marker_numbers=self.marker_numbers
+        )
         with self.installed():
             try:
                 with contextlib.suppress(PathEnded):
@@ -98,6 +107,7 @@ class Capture(Flow):
                     except Throw as thrown:
                         self.throw(thrown.exception)
                 lift_subroutines(self.graph)
+                captured.tensors = tracking.finish()
             except Unsupported as refusal:
                 captured.refusal = refusal
             except RecursionError:
@@ -121,7 +131,7 @@ class Capture(Flow):
         if isinstance(self.function, fragments.Fragment):
             return self._return(fragments.run(self.function, args))
         outside = self.outside
-        names = [*_positional_names(self.function, len(args)), *kwargs]
+        names = [*positional_names(self.function, len(args)), *kwargs]
         values = [
             outside.value(outside.argument(position, value, name))
             for position, (name, value) in enumerate(
@@ -133,6 +143,7 @@ class Capture(Flow):
         return self._return(calls.call(callee, values[: len(args)], keywords))
 
     def _return(self, result: Any) -> tuple[Any, ...] | None:
+        tensors.require_mode_restored()
         exporter = Exporter()
         site = self.sites[0] = Site(
             "return", self.location, exporter.plan(result), exporter.replay()
@@ -267,7 +278,7 @@ def _is_quiet(_: object) -> bool:
     return all(mode in ("ignore", "warn") for mode in np.geterr().values())
 
 
-def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
+def positional_names(function: Callable[..., Any], count: int) -> list[str]:
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):

@@ -26,7 +26,7 @@ from refluent.capture.objects import (
 from refluent.capture.registration import builtin, captured
 from refluent.ops import memory
 from refluent.ops.builder import Unsupported
-from refluent.ops.values import Array, Scalar
+from refluent.ops.values import Array, Scalar, is_tensor
 
 
 @captured(functools.reduce)
@@ -153,6 +153,8 @@ def _is_alike(old: Any, array: Any) -> bool:
 
 
 def _copy_leaf(value: Any) -> Any:
+    if is_tensor(value):
+        raise Unsupported("the `copy` module is not compiled for tensors", "Use `.copy()`.")
     if isinstance(value, Array):
         return memory.stored(memory.copy(value))
     if isinstance(value, Scalar) or is_constant(value):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from refluent.capture import containers, growing
@@ -35,7 +36,7 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, Union):
         return flow.split(value, snapshot)
     if isinstance(value, Array):
-        return memory.stored(memory.copy(value))
+        return replace(memory.stored(memory.copy(value)), tensor=value.tensor)
     if isinstance(value, tuple):
         return rebuild_tuple(type(value), map(snapshot, value))
     if isinstance(value, list):

@@ -14,7 +14,8 @@ from refluent.fallback import syntax
 from refluent.ops.builder import Unsupported
 from refluent.ops.graph import Graph
 from refluent.ops.values import INT_RANGE
-from refluent.runtime.function import CompiledFunction, room_to_capture
+from refluent.runtime.function import CompiledFunction
+from refluent.runtime.loading import room_to_capture
 
 if TYPE_CHECKING:
     from refluent.fallback.splitting import Split

@@ -17,7 +17,7 @@ from refluent.fallback.variables import Variables
 from refluent.ops.builder import Unsupported
 from refluent.ops.graph import Location
 from refluent.runtime import reports
-from refluent.runtime.function import room_to_capture
+from refluent.runtime.loading import room_to_capture
 
 _INSTALLED = ("<frozen ", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
 # Bounds what is remembered of a program that makes new code as it runs.

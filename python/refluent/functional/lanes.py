@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, functions, lists, loops, trees
+from refluent.capture import calls, functions, lists, loops, tensors, trees
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     Applied,
@@ -113,7 +113,8 @@ def _argument(lane: Scalar, place: Place) -> Any:
     if place.axis is None:
         return place.value
     x = capture().narrow(place.value)
-    return memory.load(x, [lane]) if x.ndim == 1 else _row(x, place.axis % x.ndim, lane)
+    row = memory.load(x, [lane]) if x.ndim == 1 else _row(x, place.axis % x.ndim, lane)
+    return tensors.like(x, row)
 
 
 def _one_structure(value: Any) -> Any:
@@ -245,9 +246,9 @@ class _Batch:
         return capture().split(rows, finish)
 
     def _finish(self, rows: Array, place: Place) -> Any:
-        if place.axis is not None:
-            return rows
-        return functions.enter(_common_row, [rows, axes.differs(place.name)], {})
+        if place.axis is None:
+            rows = functions.enter(_common_row, [rows, axes.differs(place.name)], {})
+        return tensors.like(place.value, rows)
 
 
 def _stack_column(lanes: list[tuple[Any, ...]], position: int, message: str) -> Any:
@@ -266,6 +267,6 @@ def _common_row(rows: Any, message: str) -> Any:
     if len(rows) == 0:
         raise ValueError(axes.NO_LANES)
     first = rows[0]
-    if not np.all((rows == first) | ((rows != rows) & (first != first))):  # noqa: PLR0124
+    if not np.all((rows == first) | ((rows != rows) & (first != first))):
         raise ValueError(message)
     return first.copy() if rows.ndim > 1 else first

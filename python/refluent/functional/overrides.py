@@ -107,7 +107,8 @@ class CustomVjp(Transform):
 
     def captured(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         plain, forward, backward = function
-        if not capture().derivative_depth:
+        # The tape counts as one more derivative.
+        if capture().derivative_depth + capture().outside.has_tracked_tensors() <= 0:
             return calls.call(plain, args, kwargs)
         if forward is None:
             raise Throw(AttributeError("a custom_vjp function is differentiated before its defvjp"))
@@ -145,7 +146,10 @@ class CustomVjp(Transform):
         return trees.unflatten(outputs.structure, leaves)
 
     def in_python(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        return function[0](*args, **kwargs)
+        from refluent.functional import eager
+
+        plain, forward, backward = function
+        return eager.custom_call(plain, forward, backward, self.nondiff_argnums, args, kwargs)
 
 
 def _positional(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:

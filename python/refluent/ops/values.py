@@ -10,7 +10,7 @@ import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -115,6 +115,16 @@ type Size = int | Scalar
 type Shape = tuple[Size, ...]
 
 
+class TensorRole(NamedTuple):
+    """Says that an array stands for a `Tensor`."""
+
+    cls: Any
+    # Whether NumPy would have a scalar in its place.
+    is_scalar: bool = False
+    # The outside object that it is, unless it is a view.
+    owner: Any = None
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Array(Numeric):
     """An `ndarray`.
@@ -132,6 +142,7 @@ class Array(Numeric):
     inputs: frozenset[int] = frozenset()
     # Whether it is an object that no input or owner of storage is.
     is_view: bool = False
+    tensor: TensorRole | None = None
 
     @property
     def ndim(self) -> int:
@@ -140,6 +151,10 @@ class Array(Numeric):
     @property
     def is_ref(self) -> bool:
         return self.var.type.kind == "ref"
+
+
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, Array) and value.tensor is not None
 
 
 def is_python_number(value: Any) -> bool:

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import sys
-import threading
 import types
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from refluent import _native
-from refluent.capture import depth
-from refluent.capture.exits import Delivery, Site
+from refluent.capture.exits import Delivery, Site, box_simply
 from refluent.capture.outside import History
 from refluent.capture.session import Captured, capture_call
 from refluent.capture.transformed import Transformed
-from refluent.compiler import stages
-from refluent.compiler.emit import emit, symbol_of
-from refluent.compiler.stack import with_room_for
 from refluent.errors import CaptureError, FallbackWarning
-from refluent.ops.builder import Unsupported, internal_fault
+from refluent.ops.builder import Unsupported
 from refluent.ops.graph import Graph
 from refluent.runtime import reports
+from refluent.runtime.loading import load, room_to_capture
 from refluent.runtime.lowered import Lowered
+from refluent.runtime.recording import TensorCaller
 
 if TYPE_CHECKING:
     from refluent.fallback.splitting import Fallback
@@ -35,28 +31,11 @@ MAXIMUM_SPECIALIZATIONS = 64
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
-_compiling = threading.RLock()
-
 
 class CacheInfo(NamedTuple):
     hits: int
     misses: int
     compilations: int
-
-
-@contextlib.contextmanager
-def room_to_capture() -> Iterator[None]:
-    with _compiling, depth.raised_limit():
-        yield
-
-
-def _reset_lock() -> None:
-    """A thread that was compiling when the process forked does not exist in the child."""
-    global _compiling
-    _compiling = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_reset_lock)
 
 
 class CompiledFunction(_native.Dispatcher):
@@ -110,7 +89,7 @@ class CompiledFunction(_native.Dispatcher):
             return self._fallback(captured.refusal).explain(captured.outside.explanations)
 
     def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if os.environ.get("REFLUENT_DISABLE_JIT", "0") not in ("", "0"):
+        if self._is_disabled():
             return self._in_python
         with room_to_capture():
             # Another thread may have compiled this while we waited.
@@ -126,6 +105,9 @@ class CompiledFunction(_native.Dispatcher):
             specialization = self._build(captured, len(args), tuple(kwargs), instead)
             self._known.append((specialization, captured.outside.explanations))
             return specialization
+
+    def _is_disabled(self) -> bool:
+        return os.environ.get("REFLUENT_DISABLE_JIT", "0") not in ("", "0")
 
     def _make_room(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         latest, explanations = self._known[-1]
@@ -173,16 +155,9 @@ class CompiledFunction(_native.Dispatcher):
         return self._fallbacks[refusal.location]
 
     def _compile(self, graph: Graph) -> _native.Executable | None:
-        def lower_and_load() -> _native.Executable:
-            module = emit(graph, stages.shared_context())
-            stages.advance(module, "llvm", graph.name)
-            return _native.Executable(module, symbol_of(graph))
-
         try:
-            executable = with_room_for(graph, lower_and_load)
-        except Exception as error:
-            refusal = error if isinstance(error, Unsupported) else internal_fault(error)
-            refusal.location = reports.as_captured(refusal.location, graph)
+            executable = load(graph)
+        except Unsupported as refusal:
             self._refuse(refusal)
             return None
         self._compilations += 1
@@ -197,7 +172,12 @@ class CompiledFunction(_native.Dispatcher):
     ) -> _native.Specialization:
         executable = None if captured.refusal else self._compile(captured.graph)
         outside, sites = captured.outside, captured.sites
-        on_exit = functools.partial(self._on_exit, sites)
+        on_exit: Callable[..., Any] = functools.partial(self._on_exit, sites)
+        on_host = functools.partial(_on_host, sites)
+        if executable is None:
+            on_exit = functools.partial(_call_instead, instead)
+        elif captured.tensors:
+            on_exit, executable = TensorCaller(captured, executable, on_exit, on_host), None
         return _native.Specialization(
             executable,
             positional,
@@ -205,8 +185,8 @@ class CompiledFunction(_native.Dispatcher):
             outside.steps,
             [source.at for source in outside.inputs] if executable else [],
             captured.shortcut if executable else None,
-            on_exit if executable else functools.partial(_call_instead, instead),
-            lambda site, payload, objects: sites[site].value(Delivery(payload, objects)),
+            on_exit,
+            on_host,
         )
 
     def _on_exit(
@@ -217,8 +197,9 @@ class CompiledFunction(_native.Dispatcher):
         objects: Sequence[Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any] | None,
+        box: Callable[..., Any] = box_simply,
     ) -> Any:
-        site, delivery = sites[number], Delivery(payload, objects)
+        site, delivery = sites[number], Delivery(payload, objects, box)
         if site.kind == "give up" and not site.follows_effect:
             reason = str(site.value(delivery))
             refusal = Unsupported(reason, "Compiled code cannot go on from this value.")
@@ -231,6 +212,10 @@ class CompiledFunction(_native.Dispatcher):
         if site.kind != "return":
             reports.raise_at(value, site.location)
         return value
+
+
+def _on_host(sites: Sequence[Site], number: int, payload: Any, objects: Sequence[Any]) -> None:
+    sites[number].value(Delivery(payload, objects))
 
 
 def _call_instead(function: Callable[..., Any], *exit_: Any) -> Any:

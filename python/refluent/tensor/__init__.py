@@ -1,0 +1,1 @@
+"""Eager tensors, and the tape that `backward` runs."""

@@ -1,0 +1,15 @@
+"""Whether operations on tensors are recorded. Each thread has its own setting."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+
+RECORDING: ContextVar[bool] = ContextVar("refluent records gradients", default=True)
+
+
+def is_grad_enabled() -> bool:
+    return RECORDING.get()
+
+
+def set_grad_enabled(enabled: bool) -> None:
+    RECORDING.set(bool(enabled))

@@ -1,0 +1,103 @@
+"""The backward pass of one eager operation: the compiler's derivative of the same function."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from refluent.capture import calls, derivatives, trees
+from refluent.capture.transformed import Transform, Transformed
+from refluent.errors import CaptureError
+from refluent.functional import linearizing
+from refluent.ops.builder import Unsupported
+from refluent.runtime.function import CompiledFunction
+from refluent.tensor.memory import NDArray, Saved
+from refluent.tensor.operations import RecordedCall, refill
+
+
+def pull_back(call: RecordedCall, cotangents: list[NDArray | None]) -> Sequence[Any]:
+    operands = [value.array if isinstance(value, Saved) else value for value in call.operands]
+    # Each operand is a variable of its own, and the function's writes must not reach what is saved.
+    for position, value in enumerate(operands):
+        if isinstance(value, np.ndarray):
+            operands[position] = value.copy() if position in call.written else value.view()
+    used = [cotangent is not None for cotangent in cotangents]
+    is_python = isinstance(call.function, types.FunctionType)
+    pullback = _Pullback(
+        None if is_python else call.function,
+        repr(call.outline),
+        call.tracked,
+        tuple(p for p, is_used in zip(call.written, used, strict=False) if is_used),
+        tuple(
+            p for p, is_used in zip(call.made, used[len(call.written) :], strict=True) if is_used
+        ),
+        call.outline,
+    )
+    kinds: list[Any] = [
+        (x.dtype, x.ndim) if isinstance(x, np.ndarray) else type(x) for x in operands
+    ]
+    compiled = _compiled(pullback, getattr(call.function, "__code__", None), *kinds)
+    given = tuple(np.asarray(c, order="C") for c in cotangents if c is not None)
+    try:
+        gradients: Sequence[Any] = compiled(call.function if is_python else None, given, *operands)
+    except CaptureError as error:
+        name = getattr(call.function, "__name__", "this function")
+        raise CaptureError(f"{call.line}: `{name}` has no gradient: {error}") from error.__cause__
+    return gradients
+
+
+@dataclass(frozen=True)
+class _Pullback(Transform):
+    # None for a Python function, which is passed in so that what it reads is guarded.
+    function: Any
+    outline_text: str
+    tracked: tuple[int, ...]
+    written: tuple[int, ...]
+    made: tuple[int, ...]
+    outline: Any = field(compare=False)
+
+    def captured(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        given, cotangents, *operands = args
+        like, numbers = [operands[position] for position in self.tracked], []
+        for position in self.tracked:
+            number, operands[position] = derivatives.watch(operands[position])
+            numbers.append(number)
+        positional, keywords = refill(self.outline, iter(operands))
+        keywords = {name: calls.adopt(value) for name, value in keywords.items()}
+        with derivatives.differentiating():
+            result = calls.call(self.function or given, calls.adopt(positional), keywords)
+        leaves = trees.flatten(result)[0]
+        made = (*(operands[p] for p in self.written), *(leaves[p] for p in self.made))
+        outputs = linearizing.side_of(made, "the result")
+        derivative = derivatives.linearize(numbers, outputs.leaves)
+        fitted = linearizing.conformed(cotangents, outputs, "the cotangent", "the result")
+        return tuple(derivatives.pull(derivative, fitted, like))
+
+    def in_python(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        raise CaptureError("it does not compile")
+
+
+class _CompiledPullback(CompiledFunction):
+    """The user did not write it, so it has no lines to show and no guards to warn of."""
+
+    def _warn(self, key: object, message: str, category: type[Warning]) -> None:
+        pass
+
+    def _is_disabled(self) -> bool:
+        """There are no derivatives but the compiler's."""
+        return False
+
+    def _refuse(self, refusal: Unsupported) -> None:
+        raise CaptureError(refusal.reason) from refusal.__cause__
+
+
+@functools.lru_cache(maxsize=2048)
+def _compiled(pullback: _Pullback, *_kinds: object) -> CompiledFunction:
+    function = Transformed(pullback, None)
+    vars(function).update(__name__="backward")
+    return _CompiledPullback(function, strict=True)  # type: ignore[arg-type]
