@@ -39,8 +39,6 @@ def case(
     vmap:     in_axes. The calls, stacked, form the batch; a None takes the first call's value.
               With grad as well, the two are also checked nested, in both orders.
     fallback: the function need not compile whole, but must still give NumPy's result.
-
-    `grad`, `second` and `vmap` record what a case is fit for. No test reads them yet.
     """
 
     def mark(fn: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,33 +2,18 @@
 
 import contextlib
 import functools
-import importlib
-import pkgutil
 import sys
 
-import numpy as np
 import pytest
 
 import refluent as rf
-from conformance import cases
+from conformance.collection import arguments, collect_cases
 from conformance.compare import assert_same, sharing
 
 # Cases overflow and divide by zero on purpose, and some are allowed to fall back.
 pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning", "ignore::refluent.FallbackWarning"
 )
-
-
-def collect_cases():
-    for found in pkgutil.iter_modules(cases.__path__):
-        module = importlib.import_module(f"{cases.__name__}.{found.name}")
-        for name, value in vars(module).items():
-            if callable(value) and "spec" in getattr(value, "__dict__", {}):
-                yield pytest.param(value, id=f"{found.name}.{name}")
-
-
-def arguments(case, index):
-    return case.spec.calls[index](np.random.default_rng(index))
 
 
 def check_call(compiled, case, index):
@@ -64,7 +49,7 @@ def check_stays_compiled(compiled, case):
     assert compiled.cache_info().compilations == compilations, "compiled again for the same call"
 
 
-@pytest.mark.parametrize("case", list(collect_cases()))
+@pytest.mark.parametrize("case", collect_cases())
 def test_matches_numpy(case):
     jit = functools.partial(rf.jit, strict=not case.spec.fallback)
     if case.spec.is_scenario:

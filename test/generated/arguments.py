@@ -24,8 +24,18 @@ def values(seed: int, shape: int | tuple[int, ...], dtype: str) -> np.ndarray:
     return array
 
 
-def positions(seed: int, length: int) -> np.ndarray:
-    return np.random.default_rng(seed).integers(-length, length, length)
+def points(seed: int, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    """Real numbers among which there are no ties, not even with those of another argument."""
+    return np.random.default_rng([seed, *shape]).uniform(-2, 2, shape).astype(dtype)
+
+
+def positions(seed: int, length: int, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    return np.random.default_rng(seed).integers(-length, length, shape or length)
+
+
+def spread(batch: np.ndarray, axis: int, count: int) -> np.ndarray:
+    """A longer batch of the same lanes, in an irregular order."""
+    return np.take(batch, np.random.default_rng(0).integers(batch.shape[axis], size=count), axis)
 
 
 @dataclass(frozen=True)

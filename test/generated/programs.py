@@ -1,8 +1,10 @@
 """Random statements, and the programs that are made of them."""
 
 import copy
+from collections.abc import Callable
 from random import Random
 from textwrap import indent
+from typing import NamedTuple
 
 from generated import reference
 from generated.arguments import PARAMETERS, random_calls, random_signature
@@ -66,25 +68,68 @@ _BINDINGS = {
     "«set_piece» = np.zeros(n + 1)": 0.3,
     "«call»": 1,
 }
-# What a program needs at its start to use each group of statements, and to show their effect.
+
+
+class Container(NamedTuple):
+    """What a program needs at its start to use a group of statements, and to show their effect."""
+
+    start: str
+    result: str
+    score: str
+    statements: Choices
+
+
 _CONTAINERS = [
-    (
+    Container(
         "pair = [a, b]",
         "pair",
+        "weigh(pair[0])",
         {"pair[«integer_name» % 2][«index»] = «number»": 3, "pair.reverse()": 1},
     ),
-    ("box = {'p': b, 'q': 0}", "box", {"box['q'] += «number»": 2, "box['p'] = «vector»": 2}),
-    ("log = []", "log", {"log.append(«number»)": 6, "«set_number» = sum(log) + len(log)": 1}),
-    ("kept = [a]", "kept", {"kept.append(«vector»)": 4, "«set_vector» = kept[-1]": 1}),
-    ("rows = [b * 1]", "np.stack(rows)", {"rows.append(«vector»)": 4, "rows[-1][0] = «number»": 1}),
-    ("stack = [1.0]", "stack", {"stack.append(«number»)": 3, "if stack:\n    y = stack.pop()": 2}),
-    ("held = None", "held", {"held = «vector»": 2, "if held is not None:\n    held += «view»": 2}),
-    (
+    Container(
+        "box = {'p': b, 'q': 0}",
+        "box",
+        "weigh(box['p']) + box['q']",
+        {"box['q'] += «number»": 2, "box['p'] = «vector»": 2},
+    ),
+    Container(
+        "log = []",
+        "log",
+        "sum(log)",
+        {"log.append(«number»)": 6, "«set_number» = sum(log) + len(log)": 1},
+    ),
+    Container(
+        "kept = [a]",
+        "kept",
+        "weigh(kept[len(kept) // 2])",
+        {"kept.append(«vector»)": 4, "«set_vector» = kept[-1]": 1},
+    ),
+    Container(
+        "rows = [b * 1]",
+        "np.stack(rows)",
+        "weigh(np.stack(rows))",
+        {"rows.append(«vector»)": 4, "rows[-1][0] = «number»": 1},
+    ),
+    Container(
+        "stack = [1.0]",
+        "stack",
+        "sum(stack)",
+        {"stack.append(«number»)": 3, "if stack:\n    y = stack.pop()": 2},
+    ),
+    Container(
+        "held = None",
+        "held",
+        "(0 if held is None else weigh(held))",
+        {"held = «vector»": 2, "if held is not None:\n    held += «view»": 2},
+    ),
+    Container(
         "def bump(v):\n    nonlocal y\n    y = y + v[0]\n    v[-1] += 1\n    return v[::-1]",
+        "y",
         "y",
         {"«set_vector» = bump(«vector»)": 4},
     ),
 ]
+_BEST = Container("best = None", "best", "(best or 0)", {})
 _ALIASES = {"pair": ["pair[0]", "pair[1]"], "box": ["box['p']"]}
 _LOOPS = {
     "for {i} in range(n):": 5,
@@ -213,21 +258,49 @@ class Statements(Expressions):
         return list(dict.fromkeys(name for group in (*groups, names.pieces) for name in group))
 
 
-def _function(name: str, lines: list[str]) -> str:
+def function_source(name: str, lines: list[str]) -> str:
     return f"\n\ndef {name}({PARAMETERS}):\n" + indent("\n".join(lines), "    ") + "\n"
 
 
 def _helper(rng: Random) -> str:
     writer = Statements(rng, [], deepest=1)
     lines = ["y = 0", *(writer.statement() for _ in range(rng.randint(1, 2)))]
-    return _function("helper", [*lines, f"return {writer.number()}"])
+    return function_source("helper", [*lines, f"return {writer.number()}"])
+
+
+def start_containers(writer: Statements, lines: list[str]) -> list[Container]:
+    """Adds a few to the lines, and lets the writer use them."""
+    started = []
+    if writer.rng.random() < 0.4:
+        started.append(_BEST)
+        writer.names.optionals.append("best")
+    started += [container for container in _CONTAINERS if writer.rng.random() < 0.1]
+    for container in started:
+        lines.append(container.start)
+        writer.simple |= {text: 2 * weight for text, weight in container.statements.items()}
+        writer.names.vectors += _ALIASES.get(container.result, [])
+    return started
+
+
+def grow(
+    writer: Statements, lines: list[str], count: int, module: Callable[[list[str]], str]
+) -> None:
+    """Adds a statement at a time, keeping those that have one right answer and seldom raise."""
+    wanted = len(lines) + count
+    for _ in range(_ATTEMPTS):
+        before = copy.deepcopy(writer.names)
+        statement = writer.statement()
+        raised = reference.count_raising_calls(module([*lines, statement]))
+        if raised is None or writer.rng.random() > (1, 0.3, 0.05, 0.02)[raised]:
+            writer.names = before
+            continue
+        lines.append(statement)
+        if len(lines) == wanted:
+            break
 
 
 def generate(seed: int) -> str:
-    """The source of a module with a function, `program`, and makers of its arguments, `CALLS`.
-
-    It grows a statement at a time, keeping those that have one right answer and seldom raise.
-    """
+    """The source of a module with a function, `program`, and makers of its arguments, `CALLS`."""
     rng = Random(seed)
     signature = random_signature(rng)
     calls = "".join(f"    {call},\n" for call in random_calls(rng, signature))
@@ -235,34 +308,15 @@ def generate(seed: int) -> str:
     deepest = 1 if signature.is_large else rng.choice([1, 2, 2, 3])
     writer = Statements(rng, ["helper"] if helper else [], deepest=deepest)
     writer.early_results += ["«vector»", "None", "«view», «number»"]
-    lines, shown = [f"y = {rng.choice(['0', '0.0', 'a[0]'])}"], []
-    if rng.random() < 0.4:
-        lines.append("best = None")
-        writer.names.optionals.append("best")
-        shown.append("best")
-    for start, result, statements in _CONTAINERS:
-        if rng.random() < 0.1:
-            lines.append(start)
-            shown.append(result)
-            writer.simple |= {text: 2 * weight for text, weight in statements.items()}
-            writer.names.vectors += _ALIASES.get(result, [])
+    lines = [f"y = {rng.choice(['0', '0.0', 'a[0]'])}"]
+    shown = [container.result for container in start_containers(writer, lines)]
     # A variable that is not returned dies early, which changes what can be fused and reused.
     hidden = {name for name in "abcmnxyzuvg" if rng.random() < 0.4}
 
     def module(body: list[str]) -> str:
         results = [name for name in writer.variables() if name not in hidden] + shown
-        program = _function("program", [*body, f"return {', '.join(results)},"])
+        program = function_source("program", [*body, f"return {', '.join(results)},"])
         return f"{_HEADER}{helper}{program}\n\nCALLS = [\n{calls}]\n"
 
-    wanted = len(lines) + rng.choice([2, 3, 3, 4, 5, 8])
-    for _ in range(_ATTEMPTS):
-        before = copy.deepcopy(writer.names)
-        statement = writer.statement()
-        raised = reference.count_raising_calls(module([*lines, statement]))
-        if raised is None or rng.random() > (1, 0.3, 0.05, 0.02)[raised]:
-            writer.names = before
-            continue
-        lines.append(statement)
-        if len(lines) == wanted:
-            break
+    grow(writer, lines, rng.choice([2, 3, 3, 4, 5, 8]), module)
     return module(lines)

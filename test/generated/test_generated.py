@@ -56,5 +56,5 @@ def test_the_reducer_keeps_only_what_fails():
 
 def test_the_worker_outlives_a_crash():
     worker = Worker(timeout=100)
-    assert worker.compare("import os; os._exit(3)") == ("crash", "exit code 3")
+    assert worker.compare("import os; os._exit(3)") == comparison.Verdict("crash", "exit code 3")
     assert worker.compare(module(["return a + 1"])).kind == "same"
