@@ -42,7 +42,9 @@ def _rows() -> dict[str, Iterable[str]]:
         ufuncs = {name for name, value in found.items() if isinstance(value, np.ufunc)}
         rows[f"`{module}`"] = found.keys() - ufuncs
         rows[f"`{module}`: ufuncs"] = ufuncs
-    rows["Other functions"] = [each.__qualname__ for each in unlisted]
+    # Refluent's own functions have pages of their own.
+    others = [f for f in unlisted if not getattr(f, "__module__", "").startswith("refluent.")]
+    rows["Other functions"] = [each.__qualname__ for each in others]
     rows["Methods of elementwise ufuncs"] = [key[1] for key in known if isinstance(key, tuple)]
     for kind, table in (("methods", registry.METHODS), ("attributes", registry.ATTRIBUTES)):
         rows[f"Array and NumPy scalar {kind}"] = [n for n in table if "." not in n and n[0] != "_"]

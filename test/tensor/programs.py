@@ -163,3 +163,8 @@ def complex_numbers(a, v):
 def several_results(a, v):
     sign, logarithm = np.linalg.slogdet(a @ a.T + np.diag(v[:3]))
     return sign * logarithm
+
+
+@program
+def reshape_that_copies(a, v):
+    return (a.T.reshape(3, 4) * v).sum()

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import refluent as rf
+from refluent.tensor.contexts import enable_grad
 from refluent.tensor.operations import apply
 
 
@@ -283,3 +284,37 @@ def test_custom_vjp_and_checkpoint_on_tensors():
     x = leaf(1, 2)
     rf.checkpoint(lambda t: t * t)(clipped(x)).backward(np.array([0.01, 1]))
     assert_allclose(x.grad, [0.2, 1])
+
+
+@both_ways
+def test_modes_nest_and_are_restored(run):
+    def f(x, axis):
+        with rf.no_grad():
+            total = x.sum(axis)
+            slope = rf.grad(lambda t: (t * t).sum())(x)
+            with enable_grad():
+                doubled = x * 2
+        try:
+            with rf.no_grad():
+                if x[0] > 0:
+                    raise ValueError
+        except ValueError:
+            pass
+        return total, slope, doubled, x * 3
+
+    found = run(f)(leaf(1, 2), 0)
+    assert [t.tolist() for t in found] == [3, [2, 4], [2, 4], [3, 6]]
+    assert [t.requires_grad for t in found] == [False, False, True, True]
+
+
+@both_ways
+def test_weight_picked_by_data(run):
+    weights = [rf.Parameter([2.0]), rf.Parameter([3.0])]
+
+    def f(x):
+        weight = weights[x.argmax()]
+        return weight, weight * rf.Tensor.from_numpy(x)[1]
+
+    weight, product = run(f)(np.array([0.0, 5]))
+    product.backward()
+    assert weight is weights[1] and weight.grad.item() == 5

@@ -84,3 +84,8 @@ def test_second_derivative_is_never_silently_zero():
     for function in (outer, rf.grad(lambda x: x**3 + opaque())):
         with pytest.raises(RuntimeError, match="no derivative of its own"):
             rf.grad(function)(2.0)
+
+
+def test_gradients_with_compilation_disabled(monkeypatch):
+    monkeypatch.setenv("REFLUENT_DISABLE_JIT", "1")
+    assert rf.grad(lambda x: np.cbrt(x).sum())(np.array([8.0])) == pytest.approx([1 / 12])

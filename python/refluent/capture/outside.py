@@ -25,6 +25,7 @@ from refluent.capture.objects import (
     is_a,
     rebuild_tuple,
 )
+from refluent.capture.replays import replay_attribute, replay_dict, replay_entry, replay_list
 from refluent.capture.transformed import Transformed, apply_transform
 from refluent.ops import layout
 from refluent.ops.builder import Unsupported
@@ -236,10 +237,10 @@ class Outside:
         if issubclass(cls, TensorBase):
             return self._tensor(source)
         if cls is list:
-            return External(list, (UNREAD,), 0, source=source, replay=_replay_list)
+            return External(list, (UNREAD,), 0, source=source, replay=replay_list)
         if cls is dict:
             load = functools.partial(self._entries, source)
-            return External(dict, born=0, source=source, load=load, replay=_replay_dict)
+            return External(dict, born=0, source=source, load=load, replay=replay_dict)
         return External(cls, born=0, source=source) if is_plain_class(cls) else Opaque(source)
 
     def _wrap_callable(self, source: Source) -> Any:
@@ -305,20 +306,18 @@ class Outside:
 
     def entry(self, names: Source, key: str, name: str) -> External:
         """A global, or an attribute that is kept in an instance's dict."""
-        replay = functools.partial(_replay_entry, key)
+        replay = functools.partial(replay_entry, key)
         return self._member(names, key, lambda: self.item(names, key, name), replay)
 
     def slot(self, instance: Source, name: str) -> External:
-        replay = functools.partial(_replay_attribute, name)
+        replay = functools.partial(replay_attribute, name)
         return self._member(instance, name, lambda: self.attribute(instance, name), replay)
 
     def cell(self, cell: Source, name: str) -> External:
         def fetch() -> Source:
             return self._load(("cell", cell.at), name, lambda: _contents(cell.value))
 
-        return self._member(
-            cell, None, fetch, functools.partial(_replay_attribute, "cell_contents")
-        )
+        return self._member(cell, None, fetch, functools.partial(replay_attribute, "cell_contents"))
 
     def _input(self, source: Source, parameter: Parameter) -> Var:
         self.inputs.append(source)
@@ -443,30 +442,3 @@ def _contents(cell: types.CellType) -> Any:
         return cell.cell_contents
     except ValueError:
         return MISSING
-
-
-def _replay_list(target: list[Any], items: Any) -> None:
-    if items and items[0] is UNREAD:
-        target.extend(items[1:])
-    else:
-        target[:] = items
-
-
-def _replay_dict(target: dict[Any, Any], entries: dict[Any, Any]) -> None:
-    if list(target) != list(entries)[: len(target)]:
-        target.clear()
-    target.update(entries)
-
-
-def _replay_entry(key: str, target: dict[str, Any], value: Any) -> None:
-    if value is UNBOUND:
-        target.pop(key, None)
-    else:
-        target[key] = value
-
-
-def _replay_attribute(name: str, target: Any, value: Any) -> None:
-    # An empty slot or cell cannot be deleted, so it is given a value first.
-    object.__setattr__(target, name, value)
-    if value is UNBOUND:
-        object.__delattr__(target, name)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from refluent.capture import calls, derivatives, trees
+from refluent.capture.context import capture
 from refluent.capture.transformed import Transform, Transformed
 from refluent.errors import CaptureError
 from refluent.functional import linearizing
 from refluent.ops.builder import Unsupported
 from refluent.runtime.function import CompiledFunction
 from refluent.tensor.memory import NDArray, Saved
-from refluent.tensor.operations import RecordedCall, refill
+from refluent.tensor.operations import Member, RecordedCall, refill
 
 
 def pull_back(call: RecordedCall, cotangents: list[NDArray | None]) -> Sequence[Any]:
@@ -63,6 +64,9 @@ class _Pullback(Transform):
 
     def captured(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         given, cotangents, *operands = args
+        if self.function in (np.reshape, Member("reshape")):
+            # Whether it gives a view depends on the sizes, so they must be known.
+            operands[1:] = [capture().concrete(size, "a size") for size in operands[1:]]
         like, numbers = [operands[position] for position in self.tracked], []
         for position in self.tracked:
             number, operands[position] = derivatives.watch(operands[position])
