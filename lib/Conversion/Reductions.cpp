@@ -95,6 +95,9 @@ static bool isRowMajor(const Array &array) {
   return true;
 }
 
+/// Whether its terms are products by `scale`.
+static bool isScaled(MatmulOp op) { return op->hasAttr("rf.scaled"); }
+
 WriteOp FunctionLowering::findAccumulation(MatmulOp op) const {
   auto sum = onlyUserOf<BinaryOp>(op);
   auto write = sum && sum.getKind() == BinaryKind::add ? onlyUserOf<WriteOp>(sum) : nullptr;
@@ -121,8 +124,8 @@ bool FunctionLowering::lowerAccumulation(WriteOp op) {
   if (!product)
     return false;
   b.setLoc(product.getLoc());
-  callRoutine(b, "matmul_add", runtimeOperands(product->getOperands()),
-              runtimeOperands(op.getTarget()));
+  callRoutine(b, isScaled(product) ? "matmul_scaled_add" : "matmul_add",
+              runtimeOperands(product->getOperands()), runtimeOperands(op.getTarget()));
   return true;
 }
 
@@ -139,7 +142,8 @@ void FunctionLowering::lower(MatmulOp op) {
     Sizes sizes = lhs.sizes;
     sizes[column] = rhs.sizes[column];
     Array output = temporary(element, sizes);
-    callRoutine(b, "matmul", runtimeOperands(op->getOperands()), output.memref);
+    callRoutine(b, isScaled(op) ? "matmul_scaled" : "matmul", runtimeOperands(op->getOperands()),
+                output.memref);
     return define(op, output);
   }
   // The loops are the batch, the rows, the inner dimension and the columns.
@@ -149,11 +153,13 @@ void FunctionLowering::lower(MatmulOp op) {
   left.push_back(Array::repeated);
   right.insert(right.begin() + row, Array::repeated);
   bool isBool = element.isInteger(1);
+  BinaryKind product =
+      isScaled(op) && isa<FloatType>(element) ? BinaryKind::scale : BinaryKind::mul;
   define(op, reduce(isBool ? BinaryKind::bit_or : BinaryKind::add, false,
                     {lhs.rearranged(left, sizes), rhs.rearranged(right, sizes)}, column,
                     [&](ImplicitLocOpBuilder &inner, ValueRange x) {
-                      return emitBinary(inner, isBool ? BinaryKind::bit_and : BinaryKind::mul, x[0],
-                                        x[1], false);
+                      return emitBinary(inner, isBool ? BinaryKind::bit_and : product, x[0], x[1],
+                                        false);
                     }));
 }
 

@@ -172,7 +172,7 @@ python(
 )
 python("solve", "rf.routine solve", np.linalg.solve, positive_definite, floats(3, 2))
 python("solve stacks", "rf.routine solve", np.linalg.solve, floats(2, 3, 3), floats(3))
-for routine in ("slogdet", "cholesky", "eigh", "eigvalsh", "svd", "svdvals", "qr"):
+for routine in ("det", "slogdet", "cholesky", "eigh", "eigvalsh", "svd", "svdvals", "qr"):
     python(routine, f"rf.routine {routine}", getattr(np.linalg, routine), positive_definite)
 python(
     "lstsq",
@@ -435,6 +435,6 @@ def test_every_kind_and_routine_has_an_entry():
     tables = {"unary": UNARY, "binary": BINARY, "compare": COMPARISONS}
     assert claims_of(BATCHED) >= {f"rf.{op} {k}" for op, kinds in tables.items() for k in kinds}
     table = (ROOT / "lib/Runtime/Routines/Table.h").read_text()
-    routines = set(re.findall(r"^void (\w+)\(", table, re.MULTILINE)) - {"matmul", "matmulAdd"}
+    routines = set(re.findall(r"^void (?!matmul)(\w+)\(", table, re.MULTILINE))
     assert routines
     assert claims_of(ENTRIES) >= {f"rf.routine {name}" for name in routines}

@@ -27,12 +27,21 @@ void routines::solve(const Operand *operands) {
   });
 }
 
-void routines::slogdet(const Operand *operands) {
-  const Operand &matrices = operands[0];
+template <typename T>
+static void storeNumber(T value, const Operand &output, int64_t item) {
+  using Single = std::conditional_t<isComplex<T>, std::complex<float>, float>;
+  if (byteWidth(output.element) == sizeof(T))
+    output.as<T>()[item] = value;
+  else
+    output.as<Single>()[item] = Single(value);
+}
+
+/// Gives `use` the number of each matrix, its determinant's phase, and its magnitude's logarithm.
+template <typename Use>
+static void forEachDeterminant(const Operand &matrices, Use use) {
   forEachMatrixRange(matrices, [&]<typename T>(int64_t begin, int64_t end) {
     int n = checkedSize(rowsOf(matrices));
-    FortranMatrix<T> a(n, n), sign(1, 1);
-    FortranMatrix<double> logarithm(1, 1);
+    FortranMatrix<T> a(n, n);
     std::vector<int> pivots(n);
     for (int64_t item = begin; item < end; ++item) {
       a.load(matrices, item);
@@ -51,11 +60,21 @@ void routines::slogdet(const Operand *operands) {
           phase = -phase;
         sum += std::log(magnitude);
       }
-      sign.fill(phase);
-      sign.storeColumn(operands[1], item);
-      logarithm.fill(sum);
-      logarithm.storeColumn(operands[2], item);
+      use(item, phase, sum);
     }
+  });
+}
+
+void routines::slogdet(const Operand *operands) {
+  forEachDeterminant(operands[0], [&]<typename T>(int64_t item, T phase, double logarithm) {
+    storeNumber(phase, operands[1], item);
+    storeNumber(logarithm, operands[2], item);
+  });
+}
+
+void routines::det(const Operand *operands) {
+  forEachDeterminant(operands[0], [&]<typename T>(int64_t item, T phase, double logarithm) {
+    storeNumber(phase * std::exp(logarithm), operands[1], item);
   });
 }
 

@@ -14,6 +14,9 @@ namespace refluent::routines {
 void matmul(const Operand *operands);
 /// The same, but adds to what c holds.
 void matmulAdd(const Operand *operands);
+/// The same two, but a term is 0 if either factor is, even if the other is infinite or NaN.
+void matmulScaled(const Operand *operands);
+void matmulScaledAdd(const Operand *operands);
 
 /// (x[..., n], isUnsigned, stable) -> sorted[..., n], for every element type.
 void sort(const Operand *operands);
@@ -27,6 +30,8 @@ void nonzero(const Operand *operands);
 void solve(const Operand *operands);
 /// (a[..., n, n]) -> sign[...], real logabsdet[...]
 void slogdet(const Operand *operands);
+/// (a[..., n, n]) -> determinant[...]
+void det(const Operand *operands);
 /// (a[..., n, n]) -> lower[..., n, n], info
 void cholesky(const Operand *operands);
 /// (a[..., n, n], lower) -> real w[..., n], v[..., n, n], info

@@ -225,6 +225,14 @@ class Capture(Flow):
             self.add("rf.raise", payload, site=site)
             raise PathEnded
 
+    def may_differentiate(self) -> bool:
+        # The tape counts as one more derivative.
+        return self.derivative_depth + self.outside.has_tracked_tensors() > 0
+
+    def backward_failure(self, kind: type[Exception], message: str) -> int:
+        self.sites.append(Site("raise", self.location, lambda _: kind(message)))
+        return len(self.sites) - 1
+
     def call_host(self, call: Deferred) -> None:
         site, payload = self._site("call", call, self.location)
         self.add("rf.host", payload, site=site).is_visible = True

@@ -107,8 +107,7 @@ class CustomVjp(Transform):
 
     def captured(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         plain, forward, backward = function
-        # The tape counts as one more derivative.
-        if capture().derivative_depth + capture().outside.has_tracked_tensors() <= 0:
+        if not capture().may_differentiate():
             return calls.call(plain, args, kwargs)
         if forward is None:
             raise Throw(AttributeError("a custom_vjp function is differentiated before its defvjp"))

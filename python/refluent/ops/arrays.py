@@ -95,7 +95,7 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 def routine(
-    name: str, inputs: Sequence[Any], outputs: Sequence[tuple[DType, Shape]]
+    name: str, inputs: Sequence[Any], outputs: Sequence[tuple[DType, Shape]], **attributes: Any
 ) -> list[Array]:
     """Calls one of the routines listed in lib/Runtime/Routines/Table.h."""
     operands = [tensor_of(x) if isinstance(x, Array) else var_of(x) for x in inputs]
@@ -106,5 +106,6 @@ def routine(
         [tensor_type(*output) for output in outputs],
         routine=name,
         operandSegmentSizes=[len(operands), len(sizes)],
+        **attributes,
     )
     return [result_of(var, *output) for var, output in zip(node.results, outputs, strict=True)]

@@ -113,6 +113,14 @@ class Builder(ABC):
     def interpret(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Captures a call of any callable value, as the user's own call would be."""
 
+    @abstractmethod
+    def may_differentiate(self) -> bool:
+        """Whether anything may ask for the derivative of the ops that are made now."""
+
+    @abstractmethod
+    def backward_failure(self, kind: type[Exception], message: str) -> int:
+        """The site of an `rf.check` that a backward pass may add, which raises `kind`."""
+
     @contextmanager
     def installed(self) -> Iterator[None]:
         token = _current.set(self)

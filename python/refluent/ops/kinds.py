@@ -12,6 +12,10 @@ from refluent.ops.graph import Case
 
 type Slope = Callable[..., Any] | None
 
+# The attribute of a routine that names the site of an error, for a use of a result that has no
+# derivative. The scaling of that result's tangent by NaN inherits it.
+NO_DERIVATIVE = "rf.no_derivative"
+
 
 class Primitive(NamedTuple):
     """Its batching rule is to apply it to the whole batch, which needs no entry here."""
@@ -39,6 +43,11 @@ def _sign(x: Any) -> Any:
     return x.number(x > 0) - x.number(x < 0)
 
 
+def _side(x: Any) -> Any:
+    """1 or -1, even for a zero."""
+    return x.number(1).apply("copysign", x)
+
+
 def _share(a: Any, b: Any) -> Any:
     """How much of `max(a, b)` is due to `a`. Equal operands share evenly."""
     return a.number(1).where(a > b, a.number(0.5).where(a.equals(b), 0))
@@ -52,6 +61,26 @@ def _power_slope(x: Any, n: Any, _: Any) -> Any:
 
 def _gaussian(x: Any) -> Any:
     return (-x * x).apply("exp") * (2 / math.sqrt(math.pi))
+
+
+# The asymptotic series of digamma in 1 / x², and how far up x is moved for it to be exact.
+_DIGAMMA_SERIES = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
+_DIGAMMA_SHIFT = 10
+
+
+def _digamma(narrow: Any) -> Any:
+    x = narrow.new(narrow.emitter.cast(narrow.var, "f64"))
+    is_reflected = x < 0
+    z = (1 - x).where(is_reflected, x)
+    far = z + _DIGAMMA_SHIFT
+    step, series = 1 / (far * far), 0.0
+    for coefficient in reversed(_DIGAMMA_SERIES):
+        series = (series + coefficient) * step
+    total = far.apply("log") - 0.5 / far - series
+    for shift in reversed(range(_DIGAMMA_SHIFT)):
+        total -= 1 / (z + shift)
+    reflection = math.pi / ((x - x.apply("rint")) * math.pi).apply("tan")
+    return narrow.number(total - reflection.where(is_reflected, 0))
 
 
 _LN2, _LN10 = math.log(2), math.log(10)
@@ -88,8 +117,8 @@ UNARY = _numbered(
     atanh=(np.arctanh, lambda x, y: 1 / ((1 - x) * (1 + x))),
     erf=(math.erf, lambda x, y: _gaussian(x)),
     erfc=(math.erfc, lambda x, y: -_gaussian(x)),
-    lgamma=(None,),
-    tgamma=(None,),
+    lgamma=(None, lambda x, y: _digamma(x)),
+    tgamma=(None, lambda x, y: y * _digamma(x)),
 )
 
 BINARY = _numbered(
@@ -116,7 +145,7 @@ BINARY = _numbered(
         lambda a, b, y: a.apply("scale", 1 / y),
         lambda a, b, y: b.apply("scale", 1 / y),
     ),
-    copysign=(np.copysign, lambda a, b, y: _sign(a) * _sign(y), None),
+    copysign=(np.copysign, lambda a, b, y: _side(a) * _side(b), None),
     nextafter=(np.nextafter, _one, None),
     complex=(complex,),
     scale=(None,),

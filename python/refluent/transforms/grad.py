@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 
 from refluent.ops.graph import Block, Node, Subroutine, Var
-from refluent.transforms.autodiff import checkpoints, preparation, rules
+from refluent.transforms.autodiff import bits, checkpoints, preparation, rules
 from refluent.transforms.autodiff.activity import Activity
 from refluent.transforms.autodiff.forward import Linearization
 from refluent.transforms.autodiff.linear import LinearEmitter
@@ -68,11 +68,13 @@ def _prepare(e: LinearEmitter, trace: Trace, *, is_reverse: bool) -> Activity:
             trace.put_back()
         _rewrite(trace, functools.partial(preparation.with_body_after_test, e, trace.replacements))
         around = Surroundings(trace.program)
-        _rewrite(trace, functools.partial(preparation.read_before_broadcast, e, around))
+        for simplify in (preparation.read_before_broadcast, preparation.as_matrix_product):
+            _rewrite(trace, functools.partial(simplify, e, around))
         _rewrite(trace, functools.partial(preparation.with_invariants_first, around))
     while True:
         active = Activity(Storage(trace, Surroundings(trace.program)))
         if not _decompose(e, trace, active):
+            bits.refuse_flow_through_bits(active)
             return active
 
 

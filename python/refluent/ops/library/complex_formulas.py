@@ -51,6 +51,18 @@ def _largest_exponent(x: Any) -> int:
     return int(math.log(np.finfo(x.dtype).max))
 
 
+def _size(x: Any) -> Any:
+    """`abs`, but at a zero its slope is that of the zero's own side, so an axis is not a kink."""
+    return binary("copysign", x, 1.0)
+
+
+def _ordered_sizes(x: Any, y: Any) -> Pair:
+    """The larger is NaN if either is. Unlike `max` and `min`, a tie is not a kink."""
+    a, b = _size(x), _size(y)
+    is_tall = (a < b) | is_nan(b)
+    return pick(is_tall, b, a), pick(is_tall, a, b)
+
+
 def _multiply(a: Any, b: Any, c: Any, d: Any) -> Pair:
     return a * c - b * d, a * d + b * c
 
@@ -77,9 +89,10 @@ def _absolute(z: Any) -> Any:
     x, y = parts(z)
     if not shape_of(z):
         return binary("hypot", x, y)
-    large, small = np.maximum(abs(x), abs(y)), np.minimum(abs(x), abs(y))
-    ratio = pick(large == 0, 0.0, small / large)
-    return pick(is_infinite(x) | is_infinite(y), math.inf, large * np.sqrt(ratio * ratio + 1))
+    large, small = _ordered_sizes(x, y)
+    ratio = small / large
+    size = pick(large == 0, 0.0, large * np.sqrt(ratio * ratio + 1))
+    return pick(is_infinite(x) | is_infinite(y), math.inf, size)
 
 
 def _reciprocal(x: Any, y: Any) -> Pair:
@@ -98,11 +111,11 @@ def _exp(x: Any, y: Any) -> Pair:
     has_no_angle = is_infinite(x) & ~is_finite(y)
     real = pick(has_no_angle, first, first * np.cos(y) * second)
     imag = pick(has_no_angle, pick(x < 0, np.copysign(first, y), math.nan), first * np.sin(y))
-    return real, pick(y == 0, y, imag * second)
+    return real, pick((y == 0) & is_nan(imag * second), y, imag * second)
 
 
 def _log(x: Any, y: Any) -> Pair:
-    large, small = np.maximum(abs(x), abs(y)), np.minimum(abs(x), abs(y))
+    large, small = _ordered_sizes(x, y)
     scale = _safe_scale(large)
     modulus = np.hypot(x * scale, y * scale)
     near_one = np.log1p((large - 1) * (large + 1) + small * small) / 2
@@ -119,8 +132,8 @@ def _safe_scale(magnitude: Any) -> Any:
 
 def _sqrt(x: Any, y: Any) -> Pair:
     scale = _safe_scale(np.maximum(abs(x), abs(y)))
-    large = np.sqrt((abs(x * scale) + np.hypot(x * scale, y * scale)) / 2) / np.sqrt(scale)
-    small = pick(large == 0, 0.0, abs(y) / (2 * large))
+    large = np.sqrt((_size(x * scale) + np.hypot(x * scale, y * scale)) / 2) / np.sqrt(scale)
+    small = pick(large == 0, 0.0, _size(y) / (2 * large))
     real, imag = pick(x < 0, small, large), np.copysign(pick(x < 0, large, small), y)
     return pick(is_infinite(y), math.inf, real), pick(is_infinite(y), y, imag)
 
@@ -173,15 +186,15 @@ def _acos(x: Any, y: Any) -> Pair:
 
 def _acosh(x: Any, y: Any) -> Pair:
     real, imag = _acos(x, y)
-    return abs(imag), np.copysign(real, y)
+    return _size(imag), np.copysign(real, y)
 
 
 def _atanh(x: Any, y: Any) -> Pair:
     _assume_squares_fit(x, y)
-    gap = 1 - abs(x)
+    gap = 1 - _size(x)
     _assume_regular((gap != 0) | (y == 0) | (y * y > 4 * np.finfo(x.dtype).smallest_normal))
-    real = np.log1p(4 * abs(x) / (gap * gap + y * y)) / 4
-    return np.copysign(real, x), np.arctan2(2 * y, gap * (1 + abs(x)) - y * y) / 2
+    real = np.log1p(4 * _size(x) / (gap * gap + y * y)) / 4
+    return np.copysign(real, x), np.arctan2(2 * y, gap * (1 + _size(x)) - y * y) / 2
 
 
 def _mirrored(formula: Callable[..., Pair]) -> Callable[..., Pair]:
@@ -200,7 +213,9 @@ def _power(z: Any, exponent: Any) -> Any:
         return z.dtype.type(1)
     if not isinstance(exponent, Numeric) and exponent in _MULTIPLIED_POWERS:
         result = repeated_product(z, abs(int(exponent.real)))
-        result = result if exponent.real > 0 else 1 / result
+        if exponent.real > 0:
+            return pick(z == 0, result + 0.0, result)
+        result = 1 / result
     else:
         _assume_regular(np.isfinite(z) & np.isfinite(exponent))
         result = np.exp(exponent * np.log(z))

@@ -9,10 +9,13 @@ from numpy.linalg import LinAlgError
 
 from refluent.ops import elementwise, integers, views
 from refluent.ops.builder import Throw, Unsupported, builder
+from refluent.ops.graph import DType
+from refluent.ops.kinds import NO_DERIVATIVE
 from refluent.ops.library import lanes
 from refluent.ops.library.conversion import asarray, known_flag
 from refluent.ops.library.linalg import (
     INT32,
+    identity,
     lapack,
     matrices,
     real_dtype,
@@ -23,7 +26,8 @@ from refluent.ops.library.linalg import (
 from refluent.ops.library.products import matmul
 from refluent.ops.library.python_numbers import truth
 from refluent.ops.registry import implements
-from refluent.ops.values import FLOAT, Array
+from refluent.ops.smoothing import detached, with_derivative_of
+from refluent.ops.values import FLOAT, Array, is_number
 
 # NumPy does not export the classes of its results.
 _EighResult = type(np.linalg.eigh(np.empty((0, 0))))
@@ -65,6 +69,14 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
     return _eigenproblem("eigvalsh", a, UPLO)[0]
 
 
+def _without_derivative(vectors: str, remedy: str) -> dict[str, int]:
+    """The attributes of a routine that completes a basis in a way of its own."""
+    if not builder().may_differentiate():
+        return {}
+    message = f"the extra {vectors} are arbitrary, and have no derivative. Pass `{remedy}`."
+    return {NO_DERIVATIVE: builder().backward_failure(LinAlgError, message)}
+
+
 @implements(np.linalg.svdvals)
 def svdvals(x: Any, /) -> Any:
     a = matrices(x)
@@ -87,7 +99,8 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
         (real_dtype(dtype), (*batch, k)),
         (dtype, (*batch, right, n)),
     ]
-    return _SVDResult(*lapack("svd", [a], outputs, "SVD did not converge"))
+    refusal = _without_derivative("singular vectors of a full `svd`", "full_matrices=False")
+    return _SVDResult(*lapack("svd", [a], outputs, "SVD did not converge", **refusal))
 
 
 @implements(np.linalg.qr)
@@ -97,7 +110,8 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     a = matrices(a)
     *batch, m, n = a.shape
     dtype, k = result_dtype(a), m if mode == "complete" else integers.minimum(m, n)
-    q, r = lapack("qr", [a], [(dtype, (*batch, m, k)), (dtype, (*batch, k, n))])
+    refusal = _without_derivative("columns of a complete `qr`", "mode='reduced'")
+    q, r = lapack("qr", [a], [(dtype, (*batch, m, k)), (dtype, (*batch, k, n))], None, **refusal)
     return r if mode == "r" else _QRResult(q, r)
 
 
@@ -152,6 +166,24 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = _ABSE
         rcond = integers.maximum(*a.shape[-2:]) * np.finfo(a.dtype).eps
     elif rcond is None:
         rcond = 1e-15 if rtol is _ABSENT else rtol
+    if not is_number(rcond):
+        return _inverse_by_svd(a, rcond, hermitian)
+    result = _inverse_by_svd(detached(a), rcond, hermitian)
+    # Singular vectors have no derivative where their values are equal, but the result has.
+    return with_derivative_of(result, lambda: _inverse_by_least_squares(a, rcond, result.dtype))
+
+
+def _inverse_by_least_squares(a: Array, rcond: Any, dtype: DType) -> Any:
+    *batch, m, n = a.shape
+    if isinstance(m, int) and isinstance(n, int) and m > n:
+        return _transposed(_inverse_by_least_squares(_transposed(a), rcond, dtype))
+    unit = views.broadcast(identity(m, widened(dtype)), (*batch, m, m))
+    cutoff = elementwise.cast(lanes.unwrapped(rcond), FLOAT)
+    outputs = [(dtype, (*batch, n, m)), (FLOAT, (*batch, integers.minimum(m, n)))]
+    return lapack("lstsq", [a, unit, cutoff], [*outputs, *[(INT32, tuple(batch))] * 2])[0]
+
+
+def _inverse_by_svd(a: Array, rcond: Any, hermitian: Any) -> Any:
     u, s, vh = svd(lanes.conjugated(a), False, hermitian=hermitian)
     cutoff = _per_matrix(rcond) * np.max(s, axis=-1, keepdims=True, initial=0)
     reciprocals = elementwise.select(s > cutoff, 1 / s, 0.0)

@@ -18,6 +18,7 @@ from refluent.ops.library.real_formulas import pick
 from refluent.ops.library.ufunc_methods import deliver
 from refluent.ops.library.ufuncs import contents, fresh, promoted
 from refluent.ops.registry import ATTRIBUTES, attribute, implementation, implements, method
+from refluent.ops.smoothing import with_derivative_of
 from refluent.ops.values import (
     BOOL,
     FLOAT,
@@ -234,11 +235,23 @@ def _angle(z: Any, deg: Any = False) -> Any:
     return radians * (180 / math.pi) if conversion.known_flag(deg, "deg") else radians
 
 
+# How much of the Taylor series of sin(x) / x it takes for |x| < 1.
+_SINC_TERMS = 10
+
+
 @implements(np.sinc)
 def _sinc(x: Any) -> Any:
     angle = math.pi * _strong(x)
-    angle = pick(angle != 0, angle, np.finfo(angle.dtype).eps if angle.dtype.kind == "f" else 1e-20)
-    return np.sin(angle) / angle
+    safe = pick(angle != 0, angle, np.finfo(angle.dtype).eps if angle.dtype.kind == "f" else 1e-20)
+    quotient = np.sin(safe) / safe
+
+    def without_cancellation() -> Any:
+        series = 1.0
+        for n in range(2 * _SINC_TERMS, 0, -2):
+            series = 1 - series * angle * angle / (n * (n + 1))
+        return pick(abs(angle) < 1, series, quotient)
+
+    return with_derivative_of(quotient, without_cancellation)
 
 
 def _is_infinity(infinity: float, x: Any, out: Any = None) -> Any:

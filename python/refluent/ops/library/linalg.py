@@ -58,18 +58,20 @@ def lapack(
     inputs: Sequence[Any],
     outputs: Sequence[tuple[DType, Shape]],
     failure: str | None = None,
+    **attributes: Any,
 ) -> list[Any]:
     """Calls a routine and rounds its results. One that has an `info` raises `failure`."""
     working = widened(np.result_type(*(x.dtype for x in inputs if isinstance(x, Array))))
     operands = [elementwise.cast(x, working) if isinstance(x, Array) else x for x in inputs]
     wide = [(dtype if dtype == INT32 else widened(dtype), shape) for dtype, shape in outputs]
     if failure:
-        *results, info = arrays.routine(name, operands, [*wide, (INT32, inputs[0].shape[:-2])])
+        wide.append((INT32, inputs[0].shape[:-2]))
+        *results, info = arrays.routine(name, operands, wide, **attributes)
         builder().require(
             lanes.everywhere(elementwise.compare("eq", info, 0)), LinAlgError, failure
         )
     else:
-        results = arrays.routine(name, operands, wide)
+        results = arrays.routine(name, operands, wide, **attributes)
     return [
         elementwise.cast(lanes.unwrapped(result), dtype)
         for result, (dtype, _) in zip(results, outputs, strict=True)
@@ -116,9 +118,7 @@ def slogdet(a: Any) -> Any:
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
     a = square_matrices(a)
-    dtype = result_dtype(a)
-    sign, logarithm = slogdet(elementwise.cast(a, widened(dtype)))
-    return elementwise.cast(sign * np.exp(logarithm), dtype)
+    return lapack("det", [a], [(result_dtype(a), a.shape[:-2])])[0]
 
 
 @implements(np.linalg.matrix_power)

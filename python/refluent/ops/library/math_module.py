@@ -27,6 +27,7 @@ from refluent.ops.library.python_numbers import (
     whole_number,
 )
 from refluent.ops.registry import implements
+from refluent.ops.smoothing import detached, with_derivative_of
 from refluent.ops.values import FLOAT, INT, Array, Numeric, dtype_of, is_python_number
 
 type Function = Callable[..., Any]
@@ -153,6 +154,11 @@ def _ldexp(x: Any, i: Any, /) -> Any:
 def _hypot(*coordinates: Any) -> Any:
     first, *rest = map(_real, coordinates)
     result = functools.reduce(np.hypot, rest, first if rest else abs(first))
+    if len(rest) > 1:
+        # The inner `hypot`s have kinks that the whole has not.
+        unit = detached(result)
+        ratios = (x / unit for x in (first, *rest))
+        result = with_derivative_of(result, lambda: unit * np.sqrt(sum(x * x for x in ratios)))
     return as_python(result, math.hypot, *coordinates)
 
 

@@ -18,6 +18,7 @@ from refluent.ops.elementwise import binary, cast, compare, select, unary
 from refluent.ops.graph import DType
 from refluent.ops.integers import bounds_of
 from refluent.ops.registry import interpreted
+from refluent.ops.smoothing import detached
 from refluent.ops.values import BOOL, FLOAT, INT, Array, Numeric
 
 type Formula = Callable[..., Any]
@@ -88,6 +89,12 @@ def _needs_adjustment(rest: Any, divisor: Any) -> Any:
     return pick(divisor < 0, rest > 0, rest < 0)
 
 
+def _zero_signed_like(x: Any, model: Any) -> Any:
+    """`copysign` of a number that is zero or has the model's sign already, with a slope of 1."""
+    side = binary("copysign", 1.0, model)
+    return (x * side + 0.0) * side
+
+
 def remainder(a: Any, b: Any) -> Any:
     is_float = a.dtype.kind == "f"
     if not is_float and _exponent_of_two(b) is not None:
@@ -96,7 +103,7 @@ def remainder(a: Any, b: Any) -> Any:
     if not is_float and _truncation_rounds_down(a, b):
         return rest
     rest = pick(_needs_adjustment(rest, b), rest + b, rest)
-    return binary("copysign", rest, b) if is_float else rest
+    return _zero_signed_like(rest, b) if is_float else rest
 
 
 def floor_divide(a: Any, b: Any) -> Any:
@@ -130,7 +137,7 @@ def c_power(x: Any, exponent: Any) -> Any:
         if exponent == -1:
             return 1 / x
         if exponent == 0.5:
-            return pick(x == -math.inf, math.inf, unary("abs", unary("sqrt", x)))
+            return pick(x == -math.inf, math.inf, unary("sqrt", x) + 0.0)
         if exponent in range(1, LARGEST_UNROLLED_POWER + 1):
             return repeated_product(x, int(exponent))
     return binary("pow", x, exponent)
@@ -168,10 +175,12 @@ def _sign(x: Any) -> Any:
 
 
 def _log_of_sum(a: Any, b: Any, exponential: str, scale: float) -> Any:
+    # Unlike `max` and `abs`, these choices leave no kink where the two are equal.
+    high, low = pick(a > b, a, b), pick(a > b, b, a)
     # Equal infinities have no difference.
-    gap = pick(a == b, 0.0, -abs(a - b))
+    gap = pick((a == b) & is_infinite(a), 0.0, low - high)
     excess = unary("log1p", unary(exponential, gap))
-    return binary("max", a, b) + (excess if scale == 1 else excess * scale)
+    return high + (excess if scale == 1 else excess * scale)
 
 
 def _heaviside(x: Any, at_zero: Any) -> Any:
@@ -180,7 +189,7 @@ def _heaviside(x: Any, at_zero: Any) -> Any:
 
 def _modf(x: Any) -> tuple[Any, Any]:
     whole = unary("trunc", x)
-    return binary("copysign", pick(is_infinite(x), 0.0, x - whole), x), whole
+    return _zero_signed_like(pick(is_infinite(x), 0.0, x - whole), x), whole
 
 
 def _nextafter(x: Any, toward: Any) -> Any:
@@ -201,12 +210,19 @@ def _same_bits(x: Any, dtype: DType) -> Any:
     return x.view(dtype)
 
 
+def _times_power_of_two(x: Any, exponent: Any) -> Any:
+    # Both factors are normal numbers, and only the second product rounds.
+    for part in (exponent >> 1, exponent - (exponent >> 1)):
+        x = x * _same_bits((part + 1023) << 52, FLOAT)
+    return x
+
+
 def _frexp(x: Any) -> tuple[Any, Any]:
     wide = cast(x, FLOAT)
     is_subnormal = abs(wide) < np.finfo(FLOAT).smallest_normal
-    bits = _same_bits(pick(is_subnormal, wide * 2.0**54, wide), INT)
+    bits = _same_bits(detached(pick(is_subnormal, wide * 2.0**54, wide)), INT)
     exponent = ((bits >> 52) & 0x7FF) - pick(is_subnormal, np.int64(1022 + 54), 1022)
-    fraction = _same_bits(bits & ~(0x7FF << 52) | (1022 << 52), FLOAT)
+    fraction = _times_power_of_two(wide, -exponent)
     is_regular = is_finite(x) & (x != 0)
     exponent = cast(pick(is_regular, exponent, 0), np.dtype(np.intc))
     return pick(is_regular, cast(fraction, x.dtype), x), exponent
@@ -215,10 +231,7 @@ def _frexp(x: Any) -> tuple[Any, Any]:
 def _ldexp(x: Any, shift: Any) -> Any:
     fraction, exponent = _frexp(cast(x, FLOAT))
     total = np.clip(np.clip(cast(shift, INT), -4096, 4096) + exponent, -1100, 1100)
-    # Both factors are normal numbers, and only the second product rounds.
-    for part in (total >> 1, total - (total >> 1)):
-        fraction = fraction * _same_bits((part + 1023) << 52, FLOAT)
-    return cast(fraction, x.dtype)
+    return cast(_times_power_of_two(fraction, total), x.dtype)
 
 
 def _unsigned_magnitude(x: Any) -> Any:

@@ -14,6 +14,7 @@ from refluent.ops.library.products import matmul
 from refluent.ops.library.searching import as_vector, insertion_points
 from refluent.ops.registry import implements
 from refluent.ops.sizes import same_size
+from refluent.ops.smoothing import with_derivative_of
 from refluent.ops.values import FLOAT, Array, is_number
 
 
@@ -38,9 +39,10 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     slope = (y1 - y0) / (x1 - x0)
     select = elementwise.select
     # An infinite sample makes the line NaN from one end, or from both.
-    result = slope * (x - x0) + y0
-    result = select(result != result, slope * (x - x1) + y1, result)
+    line = slope * (x - x0) + y0
+    result = select(line != line, slope * (x - x1) + y1, line)
     result = select(((result != result) & (y0 == y1)) | (x == x0), y0, result)
+    result = with_derivative_of(result, lambda: line)
     for end, given, kind in ((0, left, "lt"), (last, right, "gt")):
         beyond = lanes.entry(fp, end) if given is None else _doubles(asarray(given))
         result = select(elementwise.compare(kind, x, lanes.entry(xp, end)), beyond, result)

@@ -4,3 +4,5 @@
 mode, `reverse` then takes the linear ops out again and runs them backwards, and `taping` brings
 them the values that they need from the forward pass.
 """
+
+from refluent.transforms.autodiff import factorizations, sequences, systems  # noqa: F401

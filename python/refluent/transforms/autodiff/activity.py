@@ -19,7 +19,7 @@ class Activity:
         edges = [
             (storage.place(source), storage.place(target))
             for node in storage.nodes
-            for source, target in self._edges(node)
+            for source, target in self.edges(node)
             if self.can_vary(source) and self.can_vary(target)
         ]
         varied = reach(edges, map(storage.place, filter(self.can_vary, watched)))
@@ -33,7 +33,7 @@ class Activity:
         element = var.type.element
         return not element or (element[0] in self._kinds and element != "i1")
 
-    def _edges(self, node: Node) -> Iterator[tuple[Var, Var]]:
+    def edges(self, node: Node) -> Iterator[tuple[Var, Var]]:
         sources: Sequence[Var] = ()
         if node.name in WRITES:
             yield node.operands[0], node.operands[1]

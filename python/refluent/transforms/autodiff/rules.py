@@ -34,11 +34,17 @@ CONSTANT = frozenset(
         *("alloc", "alloc_like", "tape", "list_new", "linearize"),
     )
 )
+# How many of its leading operands a routine's results vary with.
+_VARYING_INPUTS = {"argsort": 0, "nonzero": 0, "solve": 2, "lstsq": 2}
 _WITH_INDICES = VIEWS | {"rf.extract", "rf.load", "rf.gather", "rf.list_get"}
 
 
 def rule(*keys: str | tuple[str, str]) -> Callable[[Rule], Rule]:
     return registrar(RULES, keys)
+
+
+def decomposition(*keys: tuple[str, str]) -> Callable[[Decomposition], Decomposition]:
+    return registrar(DECOMPOSITIONS, keys)
 
 
 def key_of(node: Node) -> tuple[str, str]:
@@ -50,6 +56,8 @@ def differentiable_operands(node: Node) -> Sequence[int]:
         return ()
     if node.name in _WITH_INDICES:
         return (0,)
+    if node.name == "rf.routine":
+        return range(_VARYING_INPUTS.get(node.attributes["routine"], 1))
     if node.name in ("rf.unary", "rf.binary") and key_of(node) not in RULES:
         return [i for i, slope in enumerate(_slopes(node)) if slope]
     if node.name == "rf.cast" and node.operands[0].type.element[0] == "f":

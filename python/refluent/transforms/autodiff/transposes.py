@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 from refluent.ops.graph import Node, Var
+from refluent.ops.kinds import NO_DERIVATIVE
 from refluent.ops.registry import registrar
 from refluent.transforms.autodiff import products
 from refluent.transforms.autodiff.adjoints import Adjoints
@@ -35,6 +36,8 @@ def _sum(e: LinearEmitter, adjoints: Adjoints, node: Node, cotangent: Var) -> No
 @transposes(("rf.binary", "scale"), ("rf.binary", "mul"))
 def _scale(e: LinearEmitter, adjoints: Adjoints, node: Node, cotangent: Var) -> None:
     tangent, factor = node.operands if node.operands[0] in e.linear else node.operands[::-1]
+    if site := node.attributes.get(NO_DERIVATIVE):
+        e.add("rf.check", [e.reduce("bit_and", e.compare("eq", cotangent, 0))], site=site)
     adjoints.add(tangent, e.scaled(cotangent, factor))
 
 
