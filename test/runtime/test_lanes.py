@@ -267,6 +267,20 @@ def test_recursion_ends_before_any_threads_stack_does(threads):
         sys.setrecursionlimit(limit)
 
 
+def halvings(xs, depth):
+    if depth == 0:
+        return xs.sum()
+    smaller = np.empty(len(xs))
+    for i in range(len(xs)):
+        smaller[i] = newton(xs[i]) / 2
+    return halvings(smaller, depth - 1) + smaller[0]
+
+
+def test_a_recursive_function_runs_lanes():
+    compiled = rf.jit(halvings, strict=True)
+    check_lanes(compiled, np.linspace(1, 1e6, 50), 300, in_vectors=True)
+
+
 def test_lanes_have_their_own_lists_and_read_outer_ones(threads):
     def program(lengths, count):
         outer = [np.full(2, 1.0 * k) for k in range(count)]
@@ -340,3 +354,9 @@ def test_gradients_in_vectors_equal_those_of_single_lanes(lane, sizes):
         got = [compiled(xs, size).tolist() for size in sizes]
     assert widths != [1]
     assert got == [[slope(x, size) for x in xs] for size in sizes]
+
+
+def test_vmap_of_a_loop_runs_in_vectors():
+    numbers, compiled = np.arange(1, 200), rf.jit(rf.vmap(collatz), strict=True)
+    assert "vector<" in compiled.lower(numbers).ir("buffers")
+    assert compiled(numbers).tolist() == [collatz(n) for n in numbers]

@@ -27,12 +27,13 @@ class Lowered:
     def summary(self) -> str:
         """What the call becomes, and what is guarded, in words."""
         text = self.ir("buffers")
+        shared = text.count("scf.parallel") + text.count("rf.lanes =")
         routines = re.findall(r"call @routine\.(\w+)", text)
         return "\n".join(
             [
                 f"`{self._captured.graph.name}` compiles whole.",
                 f"Kernels: {text.count('linalg.generic')}",
-                f"Loops shared among threads: {text.count('scf.parallel')}",
+                f"Loops shared among threads: {shared}",
                 f"Library routines: {', '.join(sorted(set(routines))) or 'none'}",
                 "Guards:",
                 *(f"  {guard}" for guard in self._captured.outside.explanations if guard),

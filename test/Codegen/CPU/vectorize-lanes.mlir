@@ -37,7 +37,7 @@ func.func @neighbours_are_loaded_together_and_the_last_group_is_masked(%x: memre
 // CHECK:           %[[ANY:.+]] = vector.reduction <or>, %[[STAYING]]
 // CHECK:           scf.condition(%[[ANY]])
 // CHOSEN-LABEL: func @a_loop_blends_only_its_results_and_keeps_its_counter_scalar(
-// CHOSEN:         rf.lanes = 12
+// CHOSEN:         rf.lanes = 8
 func.func @a_loop_blends_only_its_results_and_keeps_its_counter_scalar(
     %x: memref<?xf64>, %out: memref<?xi64>, %limit: f64, %n: i64) {
   %c0 = arith.constant 0 : i64

@@ -52,6 +52,9 @@ static int64_t costOfStep(Operation *op) {
     return 0;
   if (isTapeCall(op))
     return slotCost;
+  // Here they are calls of the C library, rather than the inline forms that kernels use.
+  if (isMathFunction(op))
+    return 2 * costOf(op);
   return isAccess(op) || op->getNumRegions() || serviceOf(op) ? 1 : costOf(op);
 }
 
@@ -152,9 +155,10 @@ GroupShape rf::chooseShape(scf::ForOp lanes, const Divergence &divergence, int64
                            std::optional<int64_t> count) {
   // Counters are always i64, so it is the floats that say how many lanes fill a register.
   int64_t widestFloat = 0;
-  bool hasLoop = false;
+  bool hasLoop = false, hasSlowStep = false;
   lanes.getBody()->walk([&](Operation *op) {
     hasLoop |= isLoop(op);
+    hasSlowStep |= isa<arith::DivFOp, math::SqrtOp>(op);
     for (Value result : op->getResults())
       if (isa<FloatType>(result.getType()) && divergence.varies(result))
         widestFloat =
@@ -162,10 +166,11 @@ GroupShape rf::chooseShape(scf::ForOp lanes, const Divergence &divergence, int64
   });
   GroupShape shape{1, vectorBits / (widestFloat ? widestFloat : 64)};
 
-  // One trip of a loop waits for the last, so only other lanes can keep the processor busy.
+  // One trip of a loop waits for the last, so only other lanes can keep the processor busy. A third
+  // register for each value causes spills, which only a long wait repays.
   int64_t cost = costOfRegion(lanes.getRegion());
   if (hasLoop)
-    shape.registers = cost <= smallBody ? 3 : cost <= moderateBody ? 2 : 1;
+    shape.registers = hasSlowStep && cost <= smallBody ? 3 : cost <= moderateBody ? 2 : 1;
   while (shape.registers > 1 && count && *count < 2 * shape.width())
     --shape.registers;
   return shape;
@@ -184,7 +189,8 @@ static double costPerLane(Operation *op, const Divergence &divergence, GroupShap
       return isa<memref::LoadOp>(op) ? gatherCostPerLane : scatterCostPerLane;
   }
   // These go lane by lane, but then at least overlap.
-  if (dividesIntegers(op) || isa<arith::MulSIExtendedOp, arith::MulUIExtendedOp>(op))
+  if (dividesIntegers(op) ||
+      isa<arith::MulSIExtendedOp, arith::SIToFPOp, arith::UIToFPOp, arith::FPToSIOp>(op))
     return cost / 2 + extractionCostPerLane;
   return cost / shape.lanesPerRegister;
 }
