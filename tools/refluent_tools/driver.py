@@ -6,7 +6,7 @@ import argparse
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,7 +20,12 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="refluent", description="Compile NumPy code and look at the result.")
-    commands = parser.add_subparsers(required=True, metavar="{compile,explain,doctor}")
+    commands = parser.add_subparsers(required=True, metavar="{run,compile,explain,doctor}")
+
+    run = commands.add_parser("run", help="run a script that imports mindspore or paddle")
+    run.add_argument("script", metavar="FILE.py")
+    run.add_argument("arguments", nargs=argparse.REMAINDER, default=[], metavar="ARGUMENT")
+    run.set_defaults(run=_prepare_script)
 
     compile_ = commands.add_parser("compile", help="print a function at a stage of the compiler")
     compile_.set_defaults(run=_compile)
@@ -51,6 +56,12 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("doctor", help="check the installation").set_defaults(run=_doctor)
     return parser
+
+
+def _prepare_script(options: argparse.Namespace) -> Callable[[], int]:
+    from refluent_tools.running import prepare
+
+    return prepare(options.script, options.arguments)
 
 
 def _compile(options: argparse.Namespace) -> None:
@@ -92,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         _load_compiler()
-        options.run(options)
+        script: Callable[[], int] | None = options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, `head` perhaps, has had enough. Python flushes once more as it exits.
@@ -106,7 +117,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except Exception as error:
         return _fail(f"the compiler failed unexpectedly: {describe(error)}")
-    return 0
+    # What a script raises is its own affair, and not a failure of the compiler.
+    return script() if script else 0
 
 
 def _fail(message: str) -> int:

@@ -239,6 +239,11 @@ def is_recording() -> bool:
     return enabled
 
 
+@builtin(mode.is_compiling)
+def _is_compiling() -> bool:
+    return True
+
+
 @builtin(mode.set_grad_enabled)
 def _set_recording(enabled: Any) -> None:
     flow = capture()

@@ -19,7 +19,7 @@ from refluent.capture.transformed import Transformed
 from refluent.errors import CaptureError, FallbackWarning
 from refluent.ops.builder import Unsupported
 from refluent.ops.graph import Graph
-from refluent.runtime import reports
+from refluent.runtime import reports, tally
 from refluent.runtime.loading import load, room_to_capture
 from refluent.runtime.lowered import Lowered
 from refluent.runtime.recording import TensorCaller
@@ -130,11 +130,14 @@ class CompiledFunction(_native.Dispatcher):
             warnings.warn(message, category, skip_file_prefixes=(_PACKAGE,))
             self._warned.add(key)
 
+    def _why(self, refusal: Unsupported | None) -> str:
+        reason = reports.describe_refusal(refusal) if refusal else "it could not be lowered"
+        return f"`{self._name}` runs as Python: {reason}"
+
     def _refuse(self, refusal: Unsupported) -> None:
-        message = reports.describe_refusal(refusal)
         if self._strict:
-            raise CaptureError(message) from refusal.__cause__
-        self._warn(refusal.location, f"`{self._name}` runs as Python: {message}", FallbackWarning)
+            raise CaptureError(reports.describe_refusal(refusal)) from refusal.__cause__
+        self._warn(refusal.location, self._why(refusal), FallbackWarning)
 
     def _fall_back(self, refusal: Unsupported) -> Callable[..., Any]:
         """What runs the calls whose capture was refused like this."""
@@ -161,6 +164,7 @@ class CompiledFunction(_native.Dispatcher):
             self._refuse(refusal)
             return None
         self._compilations += 1
+        tally.note_compilation()
         return executable
 
     def _build(
@@ -175,7 +179,7 @@ class CompiledFunction(_native.Dispatcher):
         on_exit: Callable[..., Any] = functools.partial(self._on_exit, sites)
         on_host = functools.partial(_on_host, sites)
         if executable is None:
-            on_exit = functools.partial(_call_instead, instead)
+            on_exit = functools.partial(_call_instead, instead, self._why(captured.refusal))
         elif captured.tensors:
             on_exit, executable = TensorCaller(captured, executable, on_exit, on_host), None
         return _native.Specialization(
@@ -205,6 +209,7 @@ class CompiledFunction(_native.Dispatcher):
             refusal = Unsupported(reason, "Compiled code cannot go on from this value.")
             refusal.location = site.location
             self._refuse(refusal)
+            tally.note_fallback(self._why(refusal))
             return self._in_python(*args, **(kwargs or {}))
         if site.replay:
             site.replay(delivery)
@@ -218,7 +223,8 @@ def _on_host(sites: Sequence[Site], number: int, payload: Any, objects: Sequence
     sites[number].value(Delivery(payload, objects))
 
 
-def _call_instead(function: Callable[..., Any], *exit_: Any) -> Any:
+def _call_instead(function: Callable[..., Any], reason: str, *exit_: Any) -> Any:
+    tally.note_fallback(reason)
     *_, args, kwargs = exit_
     return function(*args, **(kwargs or {}))
 

@@ -13,3 +13,8 @@ def is_grad_enabled() -> bool:
 
 def set_grad_enabled(enabled: bool) -> None:
     RECORDING.set(bool(enabled))
+
+
+def is_compiling() -> bool:
+    """True in code that is being captured. It lets a wrapper step aside there."""
+    return False
