@@ -407,3 +407,64 @@ def test_large_temporaries_are_made_in_chunks(monkeypatch):
     monkeypatch.setattr(strategy, "CHUNK_BUDGET", 4 * 20 * 20 * 8)
     text = check(lambda x: np.sort(np.outer(x, x), axis=None)[7], RNG.normal(size=(11, 20)))
     assert "tensor<4x400xf64>" in text and "tensor<11x400xf64>" not in text
+
+
+def test_an_earlier_lane_fails_first_even_at_a_later_check():
+    with pytest.raises(IndexError, match="index 30 is out"):
+        rf.vmap(lambda x, i, j: x[i] * x[j] * x)(X[:2], np.array([0, 40]), np.array([30, 0]))
+
+
+def test_lanes_before_a_failing_one_finish():
+    def f(x, i):
+        x *= x[i]
+
+    ours = X.copy()
+    with pytest.raises(IndexError):
+        rf.vmap(f)(ours, np.array([0, 0, 20, 0, 0, 0]))
+    assert_same(ours[:3], [*(X * X[:, :1])[:2], X[2]] * np.ones(1), "arguments afterwards")
+
+
+def stepping(x, w, n):
+    x = x.copy()
+    for i in range(1, 20):
+        x[i] += np.sin(x[i - 1]) * n
+    return w @ x
+
+
+@rf.custom_vjp
+def clipped(x):
+    return x * 2
+
+
+clipped.defvjp(lambda x: (x * 2, None), lambda _, g: (np.clip(g, -0.1, 0.1),))
+
+
+def with_custom_rule(x, w, n):
+    return clipped(w[0]) * (w @ x) * n
+
+
+def recomputed(x, w, n):
+    return rf.checkpoint(lambda y: np.tanh(w @ y) * collatz(n))(x) * x
+
+
+DIFFERENTIATED = [
+    *MASKED[1:4],
+    (lambda *args: shrinking(*args)[0], *MASKED[0][1:]),
+    *((f, X, np.arange(1, 7)) for f in (stepping, with_custom_rule, recomputed)),
+]
+
+
+@pytest.mark.parametrize(("f", "x", "other"), DIFFERENTIATED)
+def test_gradients_inside_and_outside_a_batch(any_strategy, f, x, other):
+    def loss(x, w, other):
+        return np.sum(f(x, w, other) * X[0])
+
+    def total(x, w):
+        return rf.vmap(loss, (0, None, 0))(x, w, other).sum()
+
+    gradient = rf.jit(rf.grad(loss, (0, 1)), strict=True)
+    by_x, by_w = looped(gradient, (0, None, 0), x, W, other)
+    inside = rf.jit(rf.vmap(gradient, (0, None, 0)), strict=True)(x, W, other)
+    assert_same(inside, (by_x, by_w), "vmap of grad")
+    outside = rf.jit(rf.grad(total, (0, 1)), strict=True)(x, W)
+    assert_same(outside, (by_x, by_w.sum(0)), "grad of vmap")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from refluent.capture.session import positional_names
 from refluent.capture.transformed import Transform
 from refluent.functional import axes, trees
 from refluent.functional.axes import Axes, Containers, Place
@@ -51,7 +51,7 @@ class Vmap(Transform):
     def _loop(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         arguments = functools.partial(
             _REAL.map_arguments,
-            names=_parameter_names(function),
+            names=positional_names(function, len(args)),
             args=args,
             kwargs=kwargs,
             in_axes=self.in_axes,
@@ -102,14 +102,6 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     if isinstance(function, CompiledFunction):
         return function
     return _QuietFunction(function, strict=False)
-
-
-def _parameter_names(function: Any) -> list[str]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
 
 
 def _is_numeric(value: Any) -> bool:

@@ -91,7 +91,7 @@ class Batcher:
         return self.e.broadcast(self.get(var), (self.count, *shape), range(1, len(shape) + 1))
 
     def spread(self, var: Var, shape: Shape) -> Var:
-        """As an operand that stands for each element of a batched array with this shape in a lane."""
+        """As an operand beside a batched array that has this shape in a lane."""
         if var.type.kind != "scalar":
             return self.lifted(var)
         if not self.varies(var) or not shape:

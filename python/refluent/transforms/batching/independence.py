@@ -43,6 +43,9 @@ class Surroundings:
         # The arrays in which two indices may lead to one element.
         self.repeating = reach((edge for node in nodes for edge in _shows(node)), seeds)
 
+    def base(self, ref: Var) -> Var:
+        return self._aliases.base(ref)
+
     def may_overlap(self, a: Var, b: Var) -> bool:
         """A list overlaps any array, since it may hold it."""
         if "list" in (a.type.kind, b.type.kind):

@@ -34,7 +34,11 @@ def _negated(e: Emitter, mask: Var) -> Var:
 
 
 def _if_any(e: Emitter, lanes: Var, emit: Callable[[], None]) -> None:
-    e.branch(e.compare("gt", e.shape(lanes)[0], 0), lambda: emit() or ())
+    def side() -> Sequence[Var]:
+        emit()
+        return ()
+
+    e.branch(e.compare("gt", e.shape(lanes)[0], 0), side)
 
 
 def _branch(b: Batcher, node: Node, stacks: Sequence[Var]) -> None:

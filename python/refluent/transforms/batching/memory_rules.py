@@ -109,7 +109,8 @@ def _slice(b: Batcher, node: Node) -> Var:
     shift = len(lead[0])
     for values, own, all_ in zip(lead, lists, whole, strict=True):
         values += [all_[a] if a in gathered else b.size(size) for a, size in enumerate(own)]
-    window = e.slice(b.get(source), *lead, [a + shift for a in drop if a not in gathered])
+    dropped = [axis + shift for axis in drop if axis not in gathered]
+    window = e.slice(b.get(source), lead[0], lead[1], lead[2], dropped)
     left = [axis for axis in range(len(starts)) if axis in gathered or axis not in drop]
     order = [*gathered, *(axis for axis in left if axis not in gathered)]
     window = e.transpose(window, [*range(shift), *(left.index(axis) + shift for axis in order)])

@@ -66,8 +66,10 @@ class Plan:
             if node.name == "rf.custom_vjp":
                 self.varying.update(node.results, node.regions[0].arguments)
         edges = [*passed, *(edge for node in nodes for edge in self._influences(node))]
-        growing, sizes = (self._forced, self._failed, self._tied), None
-        while sizes != (sizes := [len(self.varying), *map(len, growing)]):
+        size = 0
+        while size < (
+            size := sum(map(len, (self.varying, self._forced, self._failed, self._tied)))
+        ):
             self.varying = reach(edges, self.varying)
             self.steps, self.masked = {}, set()
             self._plan(self.body)

@@ -20,6 +20,13 @@ def _bytes(var: Var) -> int:
     return elements(var.type.shape, _CAUTIOUS_SIZE) * dtype_for(var.type.element).itemsize
 
 
+def _blurs_failures(plan: Plan) -> bool:
+    """Whether batching could change which exception is raised, or what earlier lanes wrote."""
+    checks = sum(node.name == "rf.check" for node in walk_with_callees(plan.body.nodes))
+    makers = (plan.around.definitions.get(plan.around.base(ref)) for ref in plan.aliases.writes)
+    return checks > 1 or (checks == 1 and not all(makers))
+
+
 def is_worth_batching(plan: Plan) -> bool:
     """A lane that loops is best left in one core's cache, unless lanes can share a product."""
     steps = list(plan.batched())
@@ -27,6 +34,8 @@ def is_worth_batching(plan: Plan) -> bool:
     if any(shares_a_matrix(plan, node) for node in nodes):
         return True
     if len(nodes) < len(steps) or any(n.name in LOOPS or n.name == "func.call" for n in nodes):
+        return False
+    if _blurs_failures(plan):
         return False
     sizes = [elements(var.type.shape) for node in nodes for var in node.results]
     return not 1 < max(sizes, default=1) <= SMALL_ARRAY
@@ -53,7 +62,7 @@ def chunk_size(plan: Plan, count: Size) -> int | None:
     # How far a tape will grow is not known, and all the lanes of a chunk hold theirs at once.
     made = max(made, 0, *(_bytes(var) for var in plan.tapes if var in plan.varying))
     most = max(CHUNK_BUDGET // made, 1)
-    if made <= 4 * given or (isinstance(count, int) and count <= most):
+    if made <= 4 * max(given, 8) or (isinstance(count, int) and count <= most):
         return None
     divisors = (n for n in range(most, most // 2, -1) if isinstance(count, int) and not count % n)
     return next(divisors, most)
