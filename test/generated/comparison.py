@@ -111,7 +111,10 @@ def _compare_calls(source: str, module: dict[str, Any], notes: set[str]) -> Verd
         try:
             got = _observe(compiled, make_arguments())
         except rf.CaptureError as error:
-            return Verdict("internal error" if error.__cause__ else "refused", str(error))
+            if not error.__cause__:
+                return Verdict("refused", str(error))
+            fault = traceback.format_exception(error.__cause__, limit=-4)
+            return Verdict("internal error", "".join([f"{error}\n", *fault]))
         except Exception:
             return Verdict("internal error", traceback.format_exc(limit=-4))
         if want is None:

@@ -58,6 +58,12 @@ _MATRICES = {
     "(«matrix» @ «matrix».T @ «matrix_view» / len(a))": 0.5,
     "np.linalg.solve(np.sin(«matrix») @ np.cos(«matrix»).T / len(a) + 9 * np.eye(len(m)), m)": 0.3,
 }
+# Long enough for a tape to grow, and for a checkpoint to cut them.
+_LONG_LOOPS = {
+    "for _ in range(7 * n):\n    {i} = _ % 3": 1.5,
+    "for _ in range(35):\n    {i} = _ % 3": 0.5,
+    "{i} = trips_{i} = 0\nwhile trips_{i} < 6 * n:\n    trips_{i} += 1\n    {i} = trips_{i} % 3": 1,
+}
 # Statements that can run in vectors: no shape and no choice of array depends on the lane.
 _ON_ELEMENTS = {
     "«set_number» = «number»": 6,
@@ -93,6 +99,7 @@ class _Writer(Statements):
     def __init__(self, rng: Random, helpers: list[str], style: _Style, *, deepest: int) -> None:
         super().__init__(rng, helpers, deepest=deepest)
         self._style = style
+        self.loops = self.loops | _LONG_LOOPS
         if style.is_for_vectors:
             self.simple = _ON_ELEMENTS
 

@@ -164,6 +164,7 @@ class Statements(Expressions):
         super().__init__(rng, names)
         self.deepest = deepest
         self.simple: Choices = {**_WRITES, **_BINDINGS}
+        self.loops = _LOOPS
         self.early_results = ["«number»"]
         self._bound: list[tuple[list[str], str]] = []
 
@@ -244,7 +245,7 @@ class Statements(Expressions):
                 return (text + clause("else:", 0.4)).lstrip()
             case "loop":
                 counter = f"i{depth}"
-                header = self.expand(self.choose(_LOOPS).format(i=counter))
+                header = self.expand(self.choose(self.loops).format(i=counter))
                 body = self._block(depth, in_loop=True, counter=counter)
                 return f"{header}\n{body}{clause('else:', 0.15)}"
             case _:

@@ -31,11 +31,23 @@ def _edits(node: ast.AST) -> Iterator[None]:
         setattr(node, name, value)
 
 
+def _omissions(node: ast.expr) -> Iterator[None]:
+    """Leaves out each call or layer in turn, but for the last, and the batches that calls fit."""
+    if isinstance(node, ast.List) and len(items := node.elts) > 1:
+        for item in items:
+            if "'vmap'" not in ast.unparse(item):
+                node.elts = [other for other in items if other is not item]
+                yield
+        node.elts = items
+
+
 def _candidates(source: str) -> list[str]:
     tree = ast.parse(source)
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     nodes = [node for function in reversed(functions) for node in ast.walk(function)]
-    return [ast.unparse(tree) + "\n" for node in nodes for _ in _edits(node)]
+    options = [node.value for node in tree.body if isinstance(node, ast.Assign)]
+    edits = [*map(_omissions, options), *map(_edits, nodes)]
+    return [ast.unparse(tree) + "\n" for each in edits for _ in each]
 
 
 def _is_suitable(source: str, raising: int) -> bool:
