@@ -20,6 +20,7 @@ dependencies:
   - llvm-openmp
   - sleef
   - zlib
+  - matplotlib-base
   - lit
   - pytest
   - pytest-xdist

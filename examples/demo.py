@@ -1,7 +1,8 @@
 """Steady heat flow around a hot pipe in a cold plate, by red-black over-relaxation.
 
 `solve` is ordinary NumPy: it writes through views, loops until the data says stop, and tunes its
-own relaxation factor on the way. Run it with `./dev demo`.
+own relaxation factor on the way. The same code then gives a gradient: how much heating each cell
+would warm a thermometer. Run it with `./dev demo`.
 """
 
 import sys
@@ -18,6 +19,7 @@ type Solver = Callable[[Grid, Grid, float], int]
 
 ROWS, COLUMNS = 122, 242
 TOLERANCE = 1e-8
+THERMOMETER = (36, 190)
 
 
 def solve(u: Grid, heat: Grid, tolerance: float) -> int:
@@ -41,6 +43,29 @@ def solve(u: Grid, heat: Grid, tolerance: float) -> int:
             # Plain sweeps have now shown their rate of convergence, which gives the best factor.
             omega = 2 / (1 + np.sqrt(1 - change / before))
     return sweeps
+
+
+def reading(heat: Grid) -> float:
+    u = np.zeros_like(heat)
+    solve(u, heat, TOLERANCE)
+    return float(u[THERMOMETER])
+
+
+def show_gradient(heat: Grid) -> bool:
+    """Says whether it agrees with NumPy."""
+    gradient = rf.jit(rf.grad(rf.checkpoint(reading)), strict=True)
+    gradient(heat)
+    start = time.perf_counter()
+    influence = gradient(heat)
+    seconds = time.perf_counter() - start
+    print(f"\nThe gradient of a thermometer's reading by all {heat.size:,} cells' heating,", end="")
+    print(f" through the while loop, in {seconds * 1e3:.0f} ms:\n")
+    print(picture(np.sqrt(np.abs(influence))), end="\n\n")
+    nudge = np.zeros_like(heat)
+    nudge[60, 150] = 1
+    predicted, found = np.vdot(influence, nudge), reading(heat + nudge) - reading(heat)
+    print(f"It says that heating one cell adds {predicted:.6f} degrees; NumPy finds {found:.6f}.")
+    return bool(np.isclose(predicted, found, rtol=1e-5))
 
 
 def timed(solver: Solver, heat: Grid) -> tuple[float, int, Grid]:
@@ -79,7 +104,7 @@ def main() -> int:
     verdict = "agree" if agrees else "DISAGREE"
     print(f"\nThe results {verdict}: NumPy took {plain_sweeps} sweeps, and ", end="")
     print(f"no cell differs by more than {difference:.1e}.")
-    return 0 if agrees else 1
+    return 0 if show_gradient(heat) and agrees else 1
 
 
 if __name__ == "__main__":

@@ -111,7 +111,9 @@ def test_jacobian_and_hessian_put_the_results_axes_first(run):
     by_m, by_x = run(lambda: rf.jacobian(lambda m, x: (m @ x, x[0]), (0, 1))(m, X))[0]
     np.testing.assert_array_equal(by_m, np.einsum("ij,k->ijk", np.eye(2), X))
     np.testing.assert_array_equal(by_x, m)
-    np.testing.assert_array_equal(run(lambda: rf.hessian(lambda x: ((m @ x) ** 2).sum())(X)), 2 * m.T @ m)
+    np.testing.assert_array_equal(
+        run(lambda: rf.hessian(lambda x: ((m @ x) ** 2).sum())(X)), 2 * m.T @ m
+    )
 
 
 def test_complex_arguments_follow_jax(run):
@@ -152,7 +154,9 @@ def test_a_custom_rule_replaces_the_derivative(run):
     np.testing.assert_allclose(run(lambda: square_root(X * X)), X)
     np.testing.assert_allclose(run(lambda: rf.grad(total)(X)), [10] * 3)
     np.testing.assert_allclose(run(lambda: rf.jvp(total, (X,), (X,))[1]), 60)
-    np.testing.assert_allclose(run(lambda: rf.vmap(rf.grad(total))(np.stack([X, X]))), [[10] * 3] * 2)
+    np.testing.assert_allclose(
+        run(lambda: rf.vmap(rf.grad(total))(np.stack([X, X]))), [[10] * 3] * 2
+    )
     both = run(lambda: rf.grad(lambda x: rf.vmap(total)(x).sum())(np.stack([X, X])))
     np.testing.assert_allclose(both, [[10] * 3] * 2)
     second = run(lambda: rf.hessian(lambda x: square_root(x).sum())(X))
@@ -236,7 +240,7 @@ def test_misuse_is_explained(run, use, kind, message):
 def test_writing_to_overlapping_arguments_is_refused_at_the_write():
     def shift(a, b):
         a[:] = a * a
-        return b.sum() + a.sum()
+        return b.sum()
 
     x = np.arange(4.0)
     with pytest.raises(rf.CaptureError, match=r"(?s)may overlap.*a\[:\] = a \* a"):

@@ -280,7 +280,9 @@ def test_a_discarded_side_leaks_no_nan():
 
 
 def test_a_hessian_is_right_where_the_gradient_vanishes():
-    np.testing.assert_allclose(rf.hessian(lambda x: (np.sin(x) ** 2).sum())(np.zeros(2)), 2 * np.eye(2))
+    np.testing.assert_allclose(
+        rf.hessian(lambda x: (np.sin(x) ** 2).sum())(np.zeros(2)), 2 * np.eye(2)
+    )
 
 
 def test_a_masked_store_is_seen_by_a_later_load():
@@ -288,3 +290,30 @@ def test_a_masked_store_is_seen_by_a_later_load():
         return np.sum(x[:n] ** 2) + (5 - n) * x[0]
 
     np.testing.assert_allclose(rf.grad(prefix)(np.arange(1.0, 6.0), 3), [4, 4, 6, 0, 0])
+
+
+def newton_root(a, damping, weights):
+    x = a
+    while abs(x * x - a) > 1e-12:
+        x -= damping * (x * x - a) / (2 * x)
+    return x * (weights * a).sum() * damping
+
+
+def relaxed_row(row, damping, weights):
+    while row.sum() > 0.5:
+        row *= damping * np.cos(row * weights)
+    return row[0]
+
+
+@pytest.mark.parametrize(("lane", "shape"), [(newton_root, (21,)), (relaxed_row, (21, 3))])
+def test_the_gradient_of_a_batch_is_a_batch(lane, shape):
+    def total(x, damping, weights):
+        return np.sin(rf.vmap(lane, (0, None, None))(x, damping, weights)).sum()
+
+    def in_turn(x, damping, weights):
+        return np.sin([lane(row, damping, weights) for row in x]).sum()
+
+    args = values(*shape), np.float64(0.9), values(3) / 2
+    check_gradient(total, *args, argnums=(0, 1, 2), plain=in_turn)
+    core = rf.jit(rf.value_and_grad(total, (0, 1, 2))).lower(*args).ir("core")
+    assert core.count("{rf.lanes}") == 2

@@ -28,7 +28,7 @@ def new_number() -> int:
 
 
 def _through(name: str, value: Any, **attributes: Any) -> Any:
-    """The same value as the result of an identity op. A number is no longer known when compiling."""
+    """The same value, from an identity op. A number is then no longer known when compiling."""
     flow = capture()
     value = flow.narrow(value)
     if isinstance(value, Union):

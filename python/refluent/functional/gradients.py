@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -131,11 +132,11 @@ class _ByArguments(Transform):
         except Throw as thrown:
             raise thrown.exception from None
 
-    def finish(self, call: linearizing.Call) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def finish(self, call: linearizing.Call) -> Any: ...
 
-    def finish_in_python(self, result: Any, pullback: Callable[[Any], Any], aux: Any) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def finish_in_python(self, result: Any, pullback: Callable[[Any], Any], aux: Any) -> Any: ...
 
 
 def real_dtype(leaf: Any, role: str) -> np.dtype[Any]:
@@ -151,7 +152,8 @@ def _replaced(args: Sequence[Any], positions: Sequence[int], own: Sequence[Any])
 
 class Gradient(_ByArguments):
     def _not_a_scalar(self, found: str, advice: str) -> str:
-        return f"{self.name} needs a function that returns a real scalar, but it returned {found}{advice}"
+        need = f"{self.name} needs a function that returns a real scalar"
+        return f"{need}, but it returned {found}{advice}"
 
     def _wrong_shape(self, shape: Sequence[int]) -> str:
         return self._not_a_scalar(
@@ -259,4 +261,4 @@ def _rows(pull: Callable[[Any], tuple[Any, ...]], result: Any) -> tuple[Any, ...
     def row(place: Any) -> tuple[Any, ...]:
         return pull((places == place).astype(result.dtype).reshape(result.shape))
 
-    return tuple([rows.reshape(result.shape + rows.shape[1:]) for rows in vmap(row)(places)])  # noqa: C409
+    return tuple([rows.reshape(result.shape + rows.shape[1:]) for rows in vmap(row)(places)])

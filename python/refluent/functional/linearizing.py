@@ -126,7 +126,7 @@ def wrong_shape(role: str, owner: str, given: Sequence[int], wanted: Sequence[in
 
 
 def conjugated(value: Any) -> Any:
-    """Users see cotangents as JAX has them, which for a holomorphic function gives its derivative."""
+    """Users see cotangents as JAX has them: a holomorphic function then gives its derivative."""
     return calls.call(np.conjugate, [calls.adopt(value)]) if dtype_of(value).kind == "c" else value
 
 

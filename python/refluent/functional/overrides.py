@@ -87,8 +87,8 @@ class custom_vjp(TransformedFunction):  # noqa: N801
     def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> Self:
         """`fwd(*args)` returns `(result, residuals)`.
 
-        `bwd(*nondiff_args, residuals, cotangent)` returns a tuple with a gradient, or None, for each
-        of the other arguments.
+        `bwd(*nondiff_args, residuals, cotangent)` returns a tuple with a gradient, or None, for
+        each of the other arguments.
         """
         if not callable(fwd) or not callable(bwd):
             raise TypeError("defvjp needs two functions: the forward rule and the backward rule")

@@ -57,6 +57,13 @@ class Emitter:
         finally:
             self.nodes = outer
 
+    @contextmanager
+    def aside(self) -> Iterator[list[Node]]:
+        """Gives the ops that are made meanwhile, for the caller to place."""
+        nodes: list[Node] = []
+        with self.into(nodes):
+            yield nodes
+
     def add(
         self, name: str, operands: Sequence[Var], results: Sequence[Type] = (), **attributes: Any
     ) -> Node:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 
 from refluent.ops.graph import Block, Node, Subroutine, Var
-from refluent.transforms.autodiff import bits, checkpoints, preparation, rules
+from refluent.transforms.autodiff import bits, checkpoints, lanes, preparation, rules
 from refluent.transforms.autodiff.activity import Activity
 from refluent.transforms.autodiff.forward import Linearization
 from refluent.transforms.autodiff.linear import LinearEmitter
@@ -71,6 +71,12 @@ def _prepare(e: LinearEmitter, trace: Trace, *, is_reverse: bool) -> Activity:
         for simplify in (preparation.read_before_broadcast, preparation.as_matrix_product):
             _rewrite(trace, functools.partial(simplify, e, around))
         _rewrite(trace, functools.partial(preparation.with_invariants_first, around))
+        if any("rf.lanes" in node.attributes for node in walk(trace.nodes)):
+            active = Activity(Storage(trace, Surroundings(trace.program)))
+            preparation.rewrite(
+                trace.nodes, functools.partial(lanes.with_separate_lanes, e, active)
+            )
+            trace.put_back()
     while True:
         active = Activity(Storage(trace, Surroundings(trace.program)))
         if not _decompose(e, trace, active):
@@ -95,7 +101,7 @@ def _decompose(e: LinearEmitter, trace: Trace, active: Activity) -> bool:
         changed = node.operands[1:2] if node.name in WRITES else node.results
         if decompose and any(var in active for var in changed):
             e.location = node.location
-            with e.into(new := []):
+            with e.aside() as new:
                 values = decompose(e, node, active.storage)
             if values is not None:
                 rewritten[node] = new
@@ -113,7 +119,7 @@ def _push_forward(trace: Trace) -> None:
         e, active, lambda watch: given[watch.attributes["variable"]], is_reverse=False
     )
     tangents = linearization.run()
-    with e.into(zeros := []):
+    with e.aside() as zeros:
         found = [t or e.zeros_like(x) for t, x in zip(tangents, trace.outputs, strict=True)]
     trace.put_back()
     _replace(trace.body, marker, zeros, found)

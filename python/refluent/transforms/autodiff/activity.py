@@ -16,10 +16,10 @@ class Activity:
         self.storage, trace = storage, storage.trace
         watched = [node.results[0] for node in storage.nodes if trace.watches(node)]
         self._kinds = "fci" if any(var.type.element[0] == "i" for var in watched) else "fc"
+        direct = (edge for node in storage.nodes for edge in self.edges(node))
         edges = [
             (storage.place(source), storage.place(target))
-            for node in storage.nodes
-            for source, target in self.edges(node)
+            for source, target in (*direct, *storage.overlaps())
             if self.can_vary(source) and self.can_vary(target)
         ]
         varied = reach(edges, map(storage.place, filter(self.can_vary, watched)))

@@ -46,7 +46,7 @@ def stored_fields(node: Node) -> Sequence[Var]:
 
 
 class Aliases:
-    """As seen from some ops. Storage from elsewhere is named by its base, as if that were a root."""
+    """As some ops see it. Storage from elsewhere is named by its base, as if that were a root."""
 
     def __init__(self, nodes: Sequence[Node], definitions: dict[Var, Node]) -> None:
         self.definitions = definitions

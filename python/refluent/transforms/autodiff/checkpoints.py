@@ -17,6 +17,7 @@ from refluent.transforms.program import (
     LOOPS,
     RECOMPUTED,
     copy_of,
+    defined_in,
     definitions,
     free_in,
     replace_uses,
@@ -65,17 +66,15 @@ class Checkpoints:
 
     def _recomputed(self, code: list[Node], *, in_loop: bool) -> list[Node]:
         inside = Counter(var for node in walk(code) for var in node.operands)
-        results = [v for node in code for v in node.results if self._uses[v] > inside[v]]
-        end = Node("scf.yield", results, (), {}, self.trace.marker.location)
-        code.append(end)
+        used_later = {var for var in defined_in(code) if self._uses[var] > inside[var]}
+        code.append(Node("scf.yield", (), (), {}, self.trace.marker.location))
         self.group(code, in_loop=in_loop)
+        code.pop()
         was_cut = self._cut_loops(code, is_outermost=True)
         # What runs once gains nothing from being recomputed around its segments.
-        if not self._can_rerun(code) or (was_cut and not in_loop):
-            return code[:-1]
-        renamed: dict[Var, Var] = {}
-        region = Block(None, nodes=[copy_of(node, renamed) for node in code])
-        return [Node(RECOMPUTED, (), results, {}, code[0].location, [region])]
+        if not code or not self._can_rerun(code) or (was_cut and not in_loop):
+            return code
+        return [as_recomputed(code, used_later)]
 
     def _cut_loops(self, nodes: list[Node], *, is_outermost: bool) -> bool:
         was_cut = False
@@ -90,7 +89,7 @@ class Checkpoints:
             loop = nodes[position]
             if loop.name in LOOPS and self._is_worth_cutting(loop, is_outermost=is_outermost):
                 self.e.location, was_cut = loop.location, True
-                with self.e.into(new := []):
+                with self.e.aside() as new:
                     self._segments(loop)
                 nodes[position : position + 1] = new
         return was_cut
@@ -136,7 +135,9 @@ class Checkpoints:
         replacements = {}
         for var in dict.fromkeys(var for node in walk([loop]) for var in node.operands):
             if var in made and made[var].name == "rf.undef" and var.type.shape:
-                zeros = e.full(0, var.type.element, [e.constant(0) if n is None else n for n in var.type.shape])
+                zeros = e.full(
+                    0, var.type.element, [e.constant(0) if n is None else n for n in var.type.shape]
+                )
                 replacements[var] = e.ref(zeros) if var.type.kind == "ref" else zeros
         replace_uses([loop], replacements)
 
@@ -175,6 +176,14 @@ class Checkpoints:
         return list(inner.results[1:])
 
 
+def as_recomputed(code: list[Node], used_later: set[Var]) -> Node:
+    results = [var for node in code for var in node.results if var in used_later]
+    renamed: dict[Var, Var] = {}
+    end = Node("scf.yield", results, (), {}, code[-1].location)
+    region = Block(None, nodes=[copy_of(node, renamed) for node in (*code, end)])
+    return Node(RECOMPUTED, (), results, {}, code[0].location, [region])
+
+
 def inline_recomputed(
     nodes: list[Node], replacements: dict[Var, Var], only: set[Node] | None = None
 ) -> None:
@@ -194,7 +203,7 @@ def inline_recomputed(
 
 
 def with_undefined_inputs(nodes: list[Node], everything: list[Node]) -> set[Node]:
-    """The ops that cannot be run again, since keeping their inputs might read an undefined array."""
+    """The ops that cannot be run again: keeping their inputs might read an undefined array."""
     undefined = maybe_undefined(everything)
     recomputed = (node for node in walk(nodes) if node.name == RECOMPUTED)
     made = {var: node for node in everything for var in node.results}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from refluent.ops.graph import Block, Node, Var
 from refluent.transforms.autodiff.aliases import repeats
+from refluent.transforms.autodiff.products import SMALLEST_WORTH_GATHERING
 from refluent.transforms.autodiff.trace import Surroundings
 from refluent.transforms.emitter import Emitter, value_type
 from refluent.transforms.program import (
@@ -19,9 +20,9 @@ from refluent.transforms.program import (
     free_in,
     kind_of,
     renamed_afresh,
+    replace_uses,
     walk_with_callees,
 )
-
 
 type Replacement = Callable[[Node], list[Node] | None]
 
@@ -44,6 +45,8 @@ def with_body_after_test(e: Emitter, replacements: dict[Var, Var], loop: Node) -
     """
     if loop.name != "scf.while":
         return None
+    # The ops are about to be copied, and may still name the old results of inner loops.
+    replace_uses([loop], replacements)
     test, body = loop.regions
     *head, end = test.nodes
     condition, *passed = end.operands
@@ -109,7 +112,33 @@ def read_before_broadcast(e: Emitter, around: Surroundings, node: Node) -> list[
     read = Node("rf.read", [source], [Var(value_type(source.type))], node.attributes, node.location)
     operands = [*read.results, *view.operands[1:]]
     spread = Node(view.name, operands, node.results, dict(view.attributes), node.location)
+    around.definitions[node.results[0]] = spread
     return [*(read_before_broadcast(e, around, read) or [read]), spread]
+
+
+def as_matrix_product(e: Emitter, around: Surroundings, node: Node) -> list[Node] | None:
+    """Finds a matrix times a vector, so that the backward pass can gather the outer products."""
+    if node.name != "rf.reduce" or kind_of(node) != "add":
+        return None
+    terms, axes = node.operands[0], node.attributes["dimensions"]
+    product, shape = around.definitions.get(terms), [size or 0 for size in terms.type.shape]
+    is_large = len(shape) == 2 and shape[0] * shape[1] >= SMALLEST_WORTH_GATHERING
+    if not (is_large and product and kind_of(product) == "mul" and terms.type.element[0] == "f"):
+        return None
+    for matrix, other in (product.operands, product.operands[::-1]):
+        spread = around.definitions.get(other)
+        if not spread or spread.name != "rf.broadcast" or spread.attributes["dimensions"] != axes:
+            continue
+        vector, axis = spread.operands[0], axes[0]
+        if matrix.type.kind == "tensor" and vector.type.shape == (shape[axis],):
+            e.location = node.location
+            with e.aside() as new:
+                upright = e.broadcast(vector, (shape[1], 1) if axis else (1, shape[0]), [1 - axis])
+                result = e.matmul(*((matrix, upright) if axis else (upright, matrix)))
+                e.slice(result, [0, 0], e.shape(result), drop=[axis])
+            new[-1].results = node.results
+            return new
+    return None
 
 
 def with_invariants_first(around: Surroundings, loop: Node) -> list[Node] | None:

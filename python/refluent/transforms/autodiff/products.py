@@ -13,7 +13,7 @@ SCALED = "rf.scaled"
 # A product with this few terms spends its time on reading and writing the sum.
 _THIN = 32
 _GATHERED_TERMS = 256
-_SMALLEST_WORTH_GATHERING = 1024
+SMALLEST_WORTH_GATHERING = 1024
 
 
 def add_product(
@@ -30,7 +30,7 @@ def add_product(
         adjoints.is_from_outside_a_loop(var)
         and (not batch and rows and terms and columns)
         and terms <= _THIN
-        and rows * columns >= max(_SMALLEST_WORTH_GATHERING, 4 * terms * (rows + columns))
+        and rows * columns >= max(SMALLEST_WORTH_GATHERING, 4 * terms * (rows + columns))
     ):
         adjoints.add(var, product(left, right))
         return

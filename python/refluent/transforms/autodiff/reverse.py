@@ -17,8 +17,10 @@ from refluent.transforms.program import (
     LOOPS,
     RECOMPUTED,
     WRITES,
+    callees,
     copy_of,
     free_in,
+    replace_uses,
     walk,
     walk_with_callees,
 )
@@ -42,17 +44,14 @@ class Reversal:
         # Whether cotangents may by now be exactly zero where the values were NaN.
         self._has_discarded = False
 
-    def run(
-        self, outputs: Sequence[Var | None], seeds: Sequence[Var | None], *, is_reused: bool
-    ) -> Block:
-        """Leaves the forward pass in the trace. Gives the backward pass, which takes a cotangent for
-        each output, and ends with one for each seed that is not None.
+    def run(self, outputs: Sequence[Var | None], seeds: Sequence[Var], *, is_reused: bool) -> Block:
+        """Leaves the forward pass in the trace. Gives the backward pass, which takes a cotangent
+        for each output, and ends with one for each seed.
         """
         e, forward = self.e, Block(None, nodes=self.trace.nodes)
-        present = list(filter(None, seeds))
 
         def backward(*cotangents: Var) -> list[Var]:
-            gradients = self._outermost(forward, zip(outputs, cotangents, strict=True), present)
+            gradients = self._outermost(forward, zip(outputs, cotangents, strict=True), seeds)
             for records in () if is_reused else self.tape.lists:
                 e.add("rf.list_clear", [records])
             return gradients
@@ -144,8 +143,6 @@ class Reversal:
 
     def _control(self, node: Node) -> None:
         e, adjoints = self.e, self.adjoints
-        # The forward pass now fills a tape, in order.
-        node.attributes.pop("rf.lanes", None)
         if node.name in LOOPS:
             self._has_discarded |= any(n in e.linear_nodes and _discards(n) for n in walk([node]))
         takes = adjoints.take if node.name in ("scf.if", RECOMPUTED) else adjoints.take_or_zero
@@ -205,20 +202,28 @@ class Reversal:
 
     def _for(self, node: Node, cotangents: Sequence[Var]) -> Sequence[Var]:
         e, count, body = self.e, node.operands[1], node.regions[0]
+        counters, in_order = self.tape.counters, {}
 
         def trip(step: Var, *carried: Var) -> list[Var]:
             number = e.binary("sub", e.binary("sub", count, 1), step)
+            in_order[number] = step
             given = zip(self._linear_ends(node, 0), carried, strict=True)
             frame = Frame("for", count, body.arguments[0])
             return self._inner(body, frame, given, {body.arguments[0]: number})
 
         gradients = e.loop(count, cotangents, trip)
+        # What was stored by a running count must come back last first.
+        is_counted = self.tape.counters > counters or bool(callees([node]))
+        if node.attributes.pop("rf.lanes", False) and not is_counted:
+            replace_uses(e.nodes[-1:], in_order)
+            # `--rf-vmap` decides again whether the trips are independent.
+            node.attributes["rf.vmap"] = e.nodes[-1].attributes["rf.vmap"] = True
         self._drop_linear(node)
         return gradients
 
     def _while(self, node: Node, cotangents: Sequence[Var]) -> Sequence[Var]:
         """The test runs once more than the body, in both directions."""
-        e, (test, body), trips = self.e, node.regions, Var(I64)
+        e, test, trips = self.e, node.regions[0], Var(I64)
 
         def reverse_of(number: int, carried: Sequence[Var]) -> list[Var]:
             given = zip(self._linear_ends(node, number), carried, strict=True)

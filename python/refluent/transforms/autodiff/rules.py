@@ -22,8 +22,8 @@ type Decomposition = Callable[[LinearEmitter, Node, Storage], Sequence[Var] | No
 
 # By an op's name, or by that and its kind or routine.
 RULES: dict[str | tuple[str, str], Rule] = {}
-# Ops that are rewritten into others before they are differentiated, by name and kind. Each gives the
-# values that replace the op's results, or None to keep the op.
+# Ops that are rewritten into others before they are differentiated, by name and kind. Each gives
+# the values that replace the op's results, or None to keep the op.
 DECOMPOSITIONS: dict[tuple[str, str], Decomposition] = {}
 
 # Their results do not change with a small change in their operands.

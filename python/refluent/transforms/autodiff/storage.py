@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 
 from refluent.ops.graph import Node, Var
@@ -104,6 +105,20 @@ class Storage:
         others = self._outer_roots - {root}
         return root in self.aliases.writes and any(own & self.around.storage(r) for r in others)
 
+    def overlaps(self) -> Iterator[tuple[Var, Var]]:
+        """Refs from before the trace, where a write to the first may show in the second."""
+        fetched = [v for node in self.nodes if node.name == "rf.list_get" for v in node.results]
+        places = {
+            ref: {
+                p
+                for root in self.aliases.roots(ref) & self._outer_roots
+                for p in self.around.storage(root)
+            }
+            for ref in filter(self.is_mutable, [*self.outer, *fetched])
+        }
+        for written in filter(self.aliases.is_written, places):
+            yield from ((written, ref) for ref, own in places.items() if own & places[written])
+
     def _holder(self, node: Node) -> Var:
         return self.aliases.lists.of((node.operands or node.results)[0])
 
@@ -148,6 +163,9 @@ class Storage:
             return False
         ends = [region.nodes[-1] for region in carrier.regions]
         made = self.around.definitions.get(base)
+        if made and made.name == "rf.tape":
+            # It has no size, and so no value.
+            return False
         own_loops = spans[made][2] if made in spans else ()
         for user in (user for user in (carrier, *ends) if ref in user.operands):
             when, _, loops = spans[user]

@@ -43,6 +43,7 @@ class Tape:
         # What each backward pass begins with.
         self.prologue: list[Node] = []
         self.lists: list[Var] = []
+        self.counters = 0
         # The values of the blocks within outermost ops. The backward pass cannot see them.
         self.inner: set[Var] = set()
 
@@ -176,6 +177,7 @@ class Tape:
     ) -> tuple[Var, Var]:
         """Numbers the runs of a block: upwards in the forward pass, and then downwards."""
         e = self.e
+        self.counters += 1
         with e.into(self.allocations[anchor]):
             counter = e.ref(e.constant(0))
         with e.into(forward):

@@ -116,8 +116,8 @@ def _broadcast(e: LinearEmitter, adjoints: Adjoints, node: Node, cotangent: Var)
     summed = e.reduce("add", cotangent, [i for i, place in enumerate(left) if place not in kept])
     is_whole = summed.type.kind == "scalar"
     adjoints.add(
-        source, summed if is_whole else e.broadcast(summed, shape, [*map(kept.get, sorted(kept))])
-    )  # type: ignore[list-item]
+        source, summed if is_whole else e.broadcast(summed, shape, [kept[p] for p in sorted(kept)])
+    )
 
 
 def _unstretched(e: LinearEmitter, cotangent: Var, axis: int, size: Size) -> Var:
