@@ -66,13 +66,14 @@ class Plan:
             if node.name == "rf.custom_vjp":
                 self.varying.update(node.results, node.regions[0].arguments)
         edges = [*passed, *(edge for node in nodes for edge in self._influences(node))]
-        size = 0
-        while size < (
-            size := sum(map(len, (self.varying, self._forced, self._failed, self._tied)))
-        ):
+        found = 0
+        while found < (found := self._findings()):
             self.varying = reach(edges, self.varying)
             self.steps, self.masked = {}, set()
             self._plan(self.body)
+
+    def _findings(self) -> int:
+        return len(self.varying) + len(self._forced) + len(self._failed) + len(self._tied)
 
     def _influences(self, node: Node) -> Iterator[tuple[Var, Var]]:
         if not node.regions and node.name != "rf.dim" and node.name != "func.call":
