@@ -1,5 +1,8 @@
 """Refluent compiles ordinary imperative NumPy code."""
 
+import importlib as _importlib
+import typing as _typing
+
 # The extension links against the library that the upstream bindings load.
 import mlir.ir as _upstream  # noqa: F401
 
@@ -12,6 +15,9 @@ from refluent.functional.overrides import checkpoint, custom_vjp, stop_gradient
 from refluent.functional.products import jvp, vjp
 from refluent.tensor.contexts import no_grad
 from refluent.tensor.tensor import Parameter, Tensor
+
+if _typing.TYPE_CHECKING:
+    from refluent import models, nn, optim, random
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,11 +32,23 @@ __all__ = [
     "jacobian",
     "jit",
     "jvp",
+    "models",
+    "nn",
     "no_grad",
+    "optim",
+    "random",
     "stop_gradient",
     "value_and_grad",
     "vjp",
     "vmap",
 ]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    """Loads the model library on first use."""
+    if name not in ("models", "nn", "optim", "random"):
+        raise AttributeError(f"module 'refluent' has no attribute {name!r}")
+    return _importlib.import_module(f"refluent.{name}")
+
 
 _configure_threads()

@@ -10,6 +10,9 @@ Routine findRoutine(std::string_view name) {
   static constexpr std::pair<std::string_view, Routine> table[] = {
       {"argsort", routines::argsort},
       {"cholesky", routines::cholesky},
+      {"conv", routines::conv},
+      {"conv_input", routines::convInput},
+      {"conv_weight", routines::convWeight},
       {"det", routines::det},
       {"eigh", routines::eigh},
       {"eigvalsh", routines::eigvalsh},

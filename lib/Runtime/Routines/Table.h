@@ -50,6 +50,19 @@ void qr(const Operand *operands);
 /// (a[..., m, n], b[..., m, r], F64 scalar rcond) -> x[..., n, r], real s[..., k], I32 rank, info
 void lstsq(const Operand *operands);
 
+// The convolutions take F32 or F64, and have no further batch dimensions. Each is a derivative of
+//   sum of y[n, o, p, q] * w[o, c, i, j] * x[n, g * C / G + c, p * sh + i * dh - top,
+//                                                              q * sw + j * dw - left]
+// by one of the three arrays, where x is zero outside its bounds. There are G groups, which the
+// sizes imply, and g = o / (O / G). The `geometry` is six I64 scalars: sh, sw, top, left, dh, dw.
+
+/// (x[N, C, H, W], w[O, C / G, KH, KW], geometry) -> y[N, O, P, Q]
+void conv(const Operand *operands);
+/// (y, w, geometry) -> x
+void convInput(const Operand *operands);
+/// (x, y, geometry) -> w
+void convWeight(const Operand *operands);
+
 } // namespace refluent::routines
 
 #endif // REFLUENT_RUNTIME_ROUTINES_TABLE_H

@@ -74,7 +74,8 @@ def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
 def _module_attribute(module: types.ModuleType, name: str, absent: Missing) -> Any:
     flow = capture()
     if flow.frame.namespace.is_library:
-        return getattr(module, name)
+        value = getattr(module, name)
+        return variables.library_global(vars(module), name) if name in vars(module) else value
     outside, text = flow.outside, f"{module.__name__}.{name}"
     if is_library(module.__name__):
         if not hasattr(module, name):

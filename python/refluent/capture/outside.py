@@ -55,7 +55,9 @@ SIZES_BEFORE_DYNAMIC = 4
 _LIBRARIES = {"builtins", "cmath", "copy", "functools", "itertools", "math", "numpy", "operator"}
 _LIBRARIES |= {"dataclasses", "refluent"}
 # These parts of Refluent are plain Python, which is captured as the user's is.
-_INTERPRETED = ("refluent.tensor.contexts", "refluent.nn", "refluent.optim", "refluent.compat")
+_INTERPRETED: tuple[str, ...] = ("refluent.nn", "refluent.optim", "refluent.compat")
+_INTERPRETED += ("refluent.models",)
+_INTERPRETED += ("refluent.tensor.contexts", "refluent.random", "refluent.runtime.operations")
 _BY_IDENTITY: tuple[type, ...] = (
     type,
     types.ModuleType,

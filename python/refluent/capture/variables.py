@@ -6,9 +6,15 @@ import builtins
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from refluent._native import Dispatcher
 from refluent.capture.context import capture
 from refluent.capture.objects import UNBOUND, Mutable, Union
+from refluent.capture.outside import is_interpreted
+from refluent.capture.transformed import Transformed
 from refluent.ops.builder import Throw
+from refluent.tensor.base import TensorBase
 
 
 def if_bound(value: Any, otherwise: Callable[[], Any]) -> Any:
@@ -28,11 +34,21 @@ def _cell_of(name: str) -> Mutable:
     return flow.outside.entry(flow.outside.constant(frame.namespace.names), name, name)
 
 
+def library_global(names: dict[str, Any], name: str) -> Any:
+    """Refluent never rebinds its globals, but the objects that its models hold there may change."""
+    value = names.get(name, vars(builtins).get(name))
+    has_state = isinstance(value, dict | list | np.ndarray | TensorBase | Dispatcher | Transformed)
+    if is_interpreted(names["__name__"]) and (has_state or is_interpreted(type(value).__module__)):
+        outside = capture().outside
+        return outside.value(outside.constant(value, name))
+    return value
+
+
 def load(name: str) -> Any:
     flow = capture()
     frame = flow.frame
     if frame.namespace.is_library and name not in frame.cells:
-        return frame.namespace.names.get(name, vars(builtins).get(name))
+        return library_global(frame.namespace.names, name)
 
     def fall_back() -> Any:
         if name in frame.definition.local_names:

@@ -5,4 +5,9 @@ mode, `reverse` then takes the linear ops out again and runs them backwards, and
 them the values that they need from the forward pass.
 """
 
-from refluent.transforms.autodiff import factorizations, sequences, systems  # noqa: F401
+from refluent.transforms.autodiff import (  # noqa: F401
+    convolutions,
+    factorizations,
+    sequences,
+    systems,
+)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from refluent.ops.graph import Node, Var
+from refluent.ops.neural import CONVOLUTIONS
 from refluent.ops.values import INT_RANGE
-from refluent.transforms.batching import products
+from refluent.transforms.batching import convolutions, products
 from refluent.transforms.batching.table import rule
 from refluent.transforms.emitter import Size
 from refluent.transforms.program import ELEMENTWISE, kind_of
@@ -76,7 +77,7 @@ def with_lanes(b: Batcher, array: Var, indices: Sequence[Var]) -> list[Var]:
 
 
 def _takes_stacks(plan: Plan, node: Node) -> bool:
-    """Flags and sizes are scalars. `nonzero` alone has no leading dimensions."""
+    """Flags and sizes are scalars. `nonzero` alone has no batched form."""
     scalars = [var for var in node.operands if var.type.kind == "scalar"]
     return node.attributes["routine"] != "nonzero" and plan.varying.isdisjoint(scalars)
 
@@ -89,6 +90,8 @@ def _routine(b: Batcher, node: Node) -> Sequence[Var]:
     shapes: list[list[Size]] = [
         [next(sizes) if size is None else size for size in var.type.shape] for var in node.results
     ]
+    if name in CONVOLUTIONS:
+        return [convolutions.convolve(b, node, shapes[0])]
     if name == "solve" and not b.varies(inputs[0]):
         return products.solve_with_shared_matrix(b, node)
     operands = [b.get(x) if x.type.kind == "scalar" else b.lifted(x) for x in inputs]

@@ -1,0 +1,157 @@
+#include "Runtime/Routines/Convolution/Kernels.h"
+
+#include <algorithm>
+
+#pragma clang fp contract(fast)
+
+namespace refluent::convolution {
+namespace {
+
+template <typename T>
+struct Tiles {
+  typedef T Vector __attribute__((vector_size(32), aligned(sizeof(T))));
+  static constexpr int lanes = Kernels<T>::lanes;
+
+  template <int Rows, int Vectors>
+  [[gnu::always_inline]] static void correlateTile(const T *weights, const T *planes,
+                                                   Offsets offsets, T *sums, int64_t sumPitch) {
+    Vector tile[Rows][Vectors] = {};
+    int64_t depth = offsets.size();
+#pragma unroll 2
+    for (int64_t k = 0; k < depth; ++k) {
+      auto *seen = reinterpret_cast<const Vector *>(planes + offsets[k]);
+#pragma unroll
+      for (int row = 0; row < Rows; ++row)
+#pragma unroll
+        for (int v = 0; v < Vectors; ++v)
+          tile[row][v] += weights[row * depth + k] * seen[v];
+    }
+#pragma unroll
+    for (int row = 0; row < Rows; ++row)
+#pragma unroll
+      for (int v = 0; v < Vectors; ++v)
+        reinterpret_cast<Vector *>(sums + row * sumPitch)[v] = tile[row][v];
+  }
+
+  /// Fewer rows take more vectors, so that there are enough sums to hide their latency.
+  template <int Rows, int Vectors = (Rows == 1  ? 8
+                                     : Rows < 4 ? 4
+                                                : 2)>
+  [[gnu::always_inline]] static void correlateRows(const T *weights, const T *planes,
+                                                   Offsets offsets, int64_t positions, T *sums,
+                                                   int64_t sumPitch) {
+    int64_t p = 0;
+    for (; positions - p > (Vectors - 1) * lanes; p += Vectors * lanes)
+      correlateTile<Rows, Vectors>(weights, planes + p, offsets, sums + p, sumPitch);
+    if constexpr (Vectors > 1)
+      correlateRows<Rows, Vectors / 2>(weights, planes + p, offsets, positions - p, sums + p,
+                                       sumPitch);
+  }
+
+  template <int Rows = tileRows>
+  [[gnu::always_inline]] static void correlate(const T *weights, int64_t rows, const T *planes,
+                                               Offsets offsets, int64_t positions, T *sums,
+                                               int64_t sumPitch) {
+    if (rows == Rows)
+      correlateRows<Rows>(weights, planes, offsets, positions, sums, sumPitch);
+    else if constexpr (Rows > 1)
+      correlate<Rows - 1>(weights, rows, planes, offsets, positions, sums, sumPitch);
+  }
+
+  template <int Rows = tileRows>
+  [[gnu::always_inline]] static void accumulatePanel(const T *planes, Offsets taps,
+                                                     Offsets positions, const T *panel, T *sums) {
+    auto *totals = reinterpret_cast<Vector *>(sums);
+    for (; taps.size() >= Rows; taps = taps.subspan(Rows), totals += 2 * Rows) {
+      Vector tile[Rows][2] = {};
+      auto *factors = reinterpret_cast<const Vector *>(panel);
+      const T *starts[Rows];
+#pragma unroll
+      for (int row = 0; row < Rows; ++row) {
+        starts[row] = planes + taps[row];
+        asm("" : "+r"(starts[row])); // Each keeps a register, so a load needs no addition.
+      }
+#pragma unroll 2
+      for (int64_t position : positions) {
+#pragma unroll
+        for (int row = 0; row < Rows; ++row) {
+          tile[row][0] += starts[row][position] * factors[0];
+          tile[row][1] += starts[row][position] * factors[1];
+        }
+        factors += 2;
+      }
+#pragma unroll
+      for (int row = 0; row < Rows; ++row) {
+        totals[2 * row] += tile[row][0];
+        totals[2 * row + 1] += tile[row][1];
+      }
+    }
+    if constexpr (Rows > 1)
+      accumulatePanel<Rows - 1>(planes, taps, positions, panel, reinterpret_cast<T *>(totals));
+  }
+
+  template <int Rows = 9>
+  [[gnu::always_inline]] static void accumulateRow(const T *planes, Offsets taps, int64_t positions,
+                                                   const T *factors, T *sums) {
+    for (; taps.size() >= Rows; taps = taps.subspan(Rows), sums += Rows) {
+      Vector tile[Rows] = {}, zero = {};
+      for (int64_t p = 0; p < positions; p += lanes) {
+        Vector factor = *reinterpret_cast<const Vector *>(factors + p);
+#pragma unroll
+        for (int row = 0; row < Rows; ++row) {
+          Vector seen = *reinterpret_cast<const Vector *>(planes + taps[row] + p);
+          tile[row] += factor * (factor != zero ? seen : zero);
+        }
+      }
+#pragma unroll
+      for (int row = 0; row < Rows; ++row)
+#pragma unroll
+        for (int lane = 0; lane < lanes; ++lane)
+          sums[row] += tile[row][lane];
+    }
+    if constexpr (Rows > 1)
+      accumulateRow<Rows / 2>(planes, taps, positions, factors, sums);
+  }
+};
+
+#ifdef __x86_64__
+template <auto kernel, typename... Arguments>
+[[gnu::target("avx2,fma")]] void runWide(Arguments... arguments) {
+  kernel(arguments...);
+}
+#endif
+
+/// Runs the copy of a kernel that is compiled for the best vectors that the processor has.
+template <auto kernel, typename... Arguments>
+void run(Arguments... arguments) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    return runWide<kernel>(arguments...);
+#endif
+  kernel(arguments...);
+}
+
+} // namespace
+
+template <typename T>
+void Kernels<T>::correlate(const T *weights, int64_t rows, const T *planes, Offsets offsets,
+                           int64_t positions, T *sums, int64_t sumPitch) {
+  run<Tiles<T>::template correlate<>>(weights, rows, planes, offsets, positions, sums, sumPitch);
+}
+
+template <typename T>
+void Kernels<T>::accumulatePanel(const T *planes, Offsets taps, Offsets positions, const T *panel,
+                                 T *sums) {
+  run<Tiles<T>::template accumulatePanel<>>(planes, taps, positions, panel, sums);
+}
+
+template <typename T>
+void Kernels<T>::accumulateRow(const T *planes, Offsets taps, int64_t positions, const T *factors,
+                               T *sums) {
+  run<Tiles<T>::template accumulateRow<>>(planes, taps, positions, factors, sums);
+}
+
+template struct Kernels<float>;
+template struct Kernels<double>;
+
+} // namespace refluent::convolution

@@ -1,0 +1,1 @@
+"""The modules that `refluent.nn` offers, each a thin holder of state for a function."""
