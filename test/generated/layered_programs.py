@@ -13,8 +13,8 @@ _HEADER = """import numpy as np
 
 from generated.arguments import points, positions, spread, values
 from generated.layers import Layer
-from generated.library import log_product, logarithm, root, scalar_root, weigh
-from refluent import checkpoint
+from generated.library import *
+from refluent import checkpoint, vmap
 """
 # The innermost layer is first. `d` is any derivative, and `v` is vmap.
 CHECKS = {
@@ -45,6 +45,8 @@ _VECTORS = {
     "(«vector» / (2 + np.sin(«vector»)))": 1,
     "np.exp(-«vector» ** 2)": 1,
     "root(«vector»)": 1.5,
+    "product(«vector» * 1.0, «view»)": 1,
+    "inner_gradient(«view», «vector», «integer_name»)": 1,
     "logarithm(«vector»)": 1,
     "log_product(«matrix», «matrix_view»[:, 0])": 0.5,
     "np.cumprod(np.cos(«vector»))": 0.4,
@@ -57,6 +59,12 @@ _MATRICES = {
     "root(«matrix»)": 1,
     "(«matrix» @ «matrix».T @ «matrix_view» / len(a))": 0.5,
     "np.linalg.solve(np.sin(«matrix») @ np.cos(«matrix»).T / len(a) + 9 * np.eye(len(m)), m)": 0.3,
+}
+# Their parameters hide variables, so that the expressions use them.
+_BATCHES = {
+    "vmap(lambda x, y: np.float64(«number» * x + y))(«vector», «view»)": 1,
+    "vmap(lambda a: np.asarray(«vector» + a, np.float64))(«matrix»).sum(axis=0)": 1,
+    "vmap(lambda b: b * np.float64(«call»))(«matrix_view»)[«row»]": 1,
 }
 # Long enough for a tape to grow, and for a checkpoint to cut them.
 _LONG_LOOPS = {
@@ -122,6 +130,8 @@ class _Writer(Statements):
         return self._curved(_NUMBERS) or super().number()
 
     def vector(self) -> str:
+        if self.rng.random() < 0.03 / (1 + self._depth):
+            return self._nested(_BATCHES, _BATCHES)
         return self._curved(_VECTORS) or super().vector()
 
     def matrix(self) -> str:

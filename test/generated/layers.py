@@ -80,7 +80,7 @@ def _compiled_layer(f: Function, layer: Layer, depth: int) -> Function:
     return {"grad": by_grad, "vjp": by_vjp, "jvp": by_jvp}[layer.name]
 
 
-def _looped(f: Function, in_axes: Sequence[int | None]) -> Function:
+def looped(f: Function, in_axes: Sequence[int | None]) -> Function:
     def loop(*args: Any) -> tuple[Any, ...]:
         pairs = list(zip(args, in_axes, strict=True))
         count = next(x.shape[axis] for x, axis in pairs if axis is not None)
@@ -124,7 +124,7 @@ def plain(f: Function, layers: Sequence[Layer], stencil: Stencil | None = None) 
     """The same without Refluent. With no stencil, the slopes are left at 0."""
     for depth, layer in enumerate(layers):
         if layer.name == "vmap":
-            f = _looped(f, layer.option)
+            f = looped(f, layer.option)
         elif layer.is_derivative:
             f = _differenced(f, layer.option, depth, stencil or {})
     return f

@@ -1,8 +1,11 @@
-"""Functions for generated programs to call. All but the first compute a NaN and discard it."""
+"""Functions for generated programs to call."""
 
 from typing import Any
 
 import numpy as np
+
+import refluent as rf
+from generated.layers import looped
 
 
 def weigh(x: Any) -> Any:
@@ -10,6 +13,7 @@ def weigh(x: Any) -> Any:
 
 
 def root(x: Any) -> Any:
+    """This and the next three compute a NaN and discard it."""
     return np.where(x > 0.5, np.sqrt(x), x)
 
 
@@ -26,3 +30,32 @@ def scalar_root(x: Any) -> Any:
 
 def log_product(m: Any, v: Any) -> Any:
     return np.where(m.min(axis=0) > -1, v @ np.log(m + 1.5), 0)
+
+
+@rf.custom_vjp
+def product(x: Any, y: Any) -> Any:
+    return x * y
+
+
+product.defvjp(lambda x, y: (x * y, (x, y)), lambda saved, t: (t * saved[1], t * saved[0]))
+
+
+def inner_gradient(v: Any, w: Any, n: Any) -> Any:
+    def halved_waves(u: Any) -> Any:
+        waves = np.sin(u) * w
+        for _ in range(n):
+            waves[1:] *= 0.5
+        return waves.sum()
+
+    return rf.grad(halved_waves)(v.astype(np.float64))
+
+
+# What the reference calls instead of the functions that need Refluent.
+STAND_INS = {
+    "checkpoint": lambda f: f,
+    "vmap": lambda f: lambda *args: looped(lambda *rows: (f(*rows),), [0] * len(args))(*args)[0],
+    "product": lambda x, y: x * y,
+    "inner_gradient": lambda v, w, n: (
+        np.cos(v.astype(np.float64)) * w * np.where(np.arange(len(v)), 0.5 ** max(n, 0), 1)
+    ),
+}

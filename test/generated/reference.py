@@ -15,6 +15,7 @@ import numpy as np
 from conformance.compare import leaves
 from generated import slopes
 from generated.layers import plain
+from generated.library import STAND_INS
 
 _GRAIN = 16
 _MOST_STEPS = 20_000
@@ -84,7 +85,7 @@ def _jittered(value: Any, rng: np.random.Generator) -> Any:
 def load(source: str | ast.Module, **names: Any) -> dict[str, Any]:
     """The module as plain Python, with no call of Refluent."""
     exec(compile(source, "<generated>", "exec"), names)
-    names["checkpoint"] = lambda function: function
+    names.update(STAND_INS)
     return {"LAYERS": [], **names}
 
 
@@ -116,13 +117,18 @@ def count_raising_calls(source: str) -> int | None:
     module = load(ast.fix_missing_locations(tree), watch=watch)
     layers = module["LAYERS"]
     is_smooth = slopes.order_of(layers) > 0
+    unwatched, seen = load(source)["program"], set()
 
     def one_lane(*arguments: Any) -> Any:
+        """Watching is slow, and a long batch repeats a few lanes."""
         nonlocal steps
-        steps *= not layers
-        return module["program"](*arguments)
+        key = tuple(np.asarray(x).tobytes() for x in arguments)
+        program = unwatched if key in seen else module["program"]
+        seen.add(key)
+        steps = 0
+        return program(*arguments)
 
-    watched = plain(one_lane, layers)
+    watched = plain(one_lane, layers) if layers else module["program"]
     handling = np.errstate(invalid="ignore" if is_smooth else "call", call=_reject)
     with warnings.catch_warnings(action="ignore"), handling:
         try:
