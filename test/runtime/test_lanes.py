@@ -219,6 +219,22 @@ def test_a_failure_stops_later_lanes_that_are_endless(jobs, failing):
         compiled(work)
 
 
+def test_a_lane_fails_on_its_second_round_though_the_next_is_stuck_in_its_first():
+    def lane(job):
+        x = 0.0
+        for number in range(job[1]):
+            left = job[0]
+            while left != 0:
+                if number == 1:
+                    raise ValueError(x)
+                left, x = left - (left > 0), x * 0.5 + 1
+        return x
+
+    compiled = check_lanes(batch(lane), np.ones((8, 2), int), in_vectors=True, registers=1)
+    with pytest.raises(ValueError, match=r"^1\.0"):
+        compiled(np.array([(1, 2), *[(-1, 2)] * 7]))
+
+
 @pytest.mark.parametrize("endless", [0, 50, 99])
 def test_ctrl_c_stops_an_endless_lane(jobs, endless):
     compiled, work = jobs

@@ -21,8 +21,7 @@ void GroupEmitter::emitGroups(ImplicitLocOpBuilder &b, scf::ForOp lanes,
 
 GroupEmitter::GroupEmitter(ImplicitLocOpBuilder &b, scf::ForOp lanes, const Divergence &divergence,
                            GroupShape shape, Value firstLane)
-    : b(b), divergence(divergence), group(b, shape), retry(group, firstLane),
-      mayFail(canFail(lanes)) {
+    : b(b), lanes(lanes), divergence(divergence), group(b, shape), retry(group, firstLane) {
   Pack numbers = group.each<arith::AddIOp>(group.spread(firstLane), group.positions());
   present = group.each<arith::CmpIOp>(numbers, group.spread(lanes.getUpperBound()),
                                       arith::CmpIPredicate::slt);

@@ -53,10 +53,10 @@ private:
   void emitTrip(Block &block, const Pack &mask);
 
   ImplicitLocOpBuilder &b;
+  scf::ForOp lanes;
   const Divergence &divergence;
   Group group;
   Retry retry;
-  const bool mayFail;
   /// The lanes that exist, which are fewer in the last group.
   Pack present;
   DenseMap<Value, Pack> packs;

@@ -113,7 +113,7 @@ void GroupEmitter::emitTrip(Block &block, const Pack &mask) {
   bool isShort = counted && constantTripCount(counted.getLowerBound(), counted.getUpperBound(),
                                               counted.getStep())
                                     .value_or(shortLoop + 1) <= shortLoop;
-  if (mayFail && mask != present && !isShort)
+  if (mask != present && !isShort && canFailAfter(loop, lanes))
     retry.watchTrip(mask, costOfRegion(loop->getRegions().front()) +
                               (counted ? 0 : costOfRegion(loop->getRegions().back())));
   retry.within([&] { emitBlock(block, mask); });

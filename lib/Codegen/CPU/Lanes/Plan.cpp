@@ -31,8 +31,18 @@ static bool holdsAny(Operation *root, function_ref<bool(Operation *)> matches) {
   return root->walk(visit).wasInterrupted();
 }
 
-bool rf::canFail(Operation *op) {
-  return holdsAny(op, [](Operation *inner) { return isCallOf(inner, Service::Exit); });
+bool rf::canFailAfter(Operation *loop, scf::ForOp lanes) {
+  Operation *outermost = loop;
+  for (Operation *op = loop->getParentOp(); op != lanes; op = op->getParentOp())
+    if (isLoop(op))
+      outermost = op;
+  // Ops are visited in order, each after what it holds. An outer loop may repeat all of its own.
+  bool isPast = false;
+  return holdsAny(lanes, [&](Operation *op) {
+    isPast |= op == outermost;
+    return isCallOf(op, Service::Exit) &&
+           (isPast || (outermost != loop && outermost->isAncestor(op)));
+  });
 }
 
 static bool isDynamicBuffer(Operation *op) {

@@ -12,7 +12,8 @@ namespace mlir::rf {
 /// one by one instead.
 constexpr int64_t mostGroupBytes = 64 << 20;
 
-bool canFail(Operation *op);
+/// Whether a lane that has left the loop, or passed it by, can go on to fail.
+bool canFailAfter(Operation *loop, scf::ForOp lanes);
 
 /// Whether a group may have to start over, one lane at a time.
 bool mayGiveUp(scf::ForOp lanes);
