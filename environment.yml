@@ -20,7 +20,13 @@ dependencies:
   - llvm-openmp
   - sleef
   - zlib
+  - cuda-nvcc-tools=12.6
+  - cuda-nvvm-tools=12.6
   - matplotlib-base
+  - safetensors
+  - huggingface_hub
+  - scikit-learn
+  - tqdm
   - lit
   - pytest
   - pytest-xdist

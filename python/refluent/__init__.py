@@ -8,6 +8,7 @@ import mlir.ir as _upstream  # noqa: F401
 
 from refluent._api import configure_threads as _configure_threads
 from refluent._api import jit
+from refluent._native import DeviceError
 from refluent.errors import CaptureError, FallbackWarning
 from refluent.functional.batching import vmap
 from refluent.functional.gradients import grad, hessian, jacobian, value_and_grad
@@ -22,6 +23,7 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CaptureError",
+    "DeviceError",
     "FallbackWarning",
     "Parameter",
     "Tensor",

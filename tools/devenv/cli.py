@@ -19,11 +19,13 @@ usage: ./dev COMMAND [ARGUMENT...]
   lint                      check style, formatting and types
   format                    format the Python and C++ sources
   bench [ARGUMENT...]       time Refluent beside its peers (see `./dev bench --help`)
+  torch                     install PyTorch in .dev/torch, for the tests that compare with it
 
 Every command first creates or updates the environment in .dev/, and all but lint and format
 rebuild what is stale. Delete .dev/ to start afresh."""
 
-PEERS = ("torch==2.13.0", "jax", "numba", "scipy")
+PEERS = ("torch==2.13.0", "jax", "numba", "scipy", "transformers")
+REFERENCES = (PEERS[0], "numpy", "transformers")
 TYPED_SOURCES = ("python", "tools", "dev", "benchmarks", "examples")
 
 
@@ -97,7 +99,15 @@ def run_bench(arguments: list[str]) -> int:
     prepare(compiled=True)
     if needs_peers(arguments):
         arguments = ["--peer-python", str(virtualenvs.ensure("peers", PEERS)), *arguments]
-    become([PYTHON, ROOT / "benchmarks" / "run.py", *arguments])
+    script = "pretrained.py" if "--pretrained" in arguments else "run.py"
+    become([PYTHON, ROOT / "benchmarks" / script, *(a for a in arguments if a != "--pretrained")])
+
+
+def run_torch(arguments: list[str]) -> int:
+    _expect_none("torch", arguments)
+    prepare(compiled=False)
+    virtualenvs.ensure("torch", REFERENCES)
+    return 0
 
 
 def needs_peers(arguments: list[str]) -> bool:
@@ -132,6 +142,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "lint": run_lint,
     "format": run_format,
     "bench": run_bench,
+    "torch": run_torch,
 }
 
 

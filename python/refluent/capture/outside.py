@@ -27,6 +27,7 @@ from refluent.capture.objects import (
 )
 from refluent.capture.replays import replay_attribute, replay_dict, replay_entry, replay_list
 from refluent.capture.transformed import Transformed, apply_transform
+from refluent.devices.arrays import DeviceArray
 from refluent.ops import layout
 from refluent.ops.builder import Unsupported
 from refluent.ops.graph import I64, Graph, Node, Parameter, Var
@@ -45,6 +46,7 @@ from refluent.ops.values import (
 )
 from refluent.tensor.base import TensorBase, Tracking, tracking_of
 from refluent.tensor.mode import RECORDING
+from refluent.tensor.size import Size
 from refluent.tensor.tensor import has_usual_hooks
 
 MAXIMUM_ITEMS = 4096
@@ -88,6 +90,16 @@ def is_plain_class(cls: type) -> bool:
     return is_python or cls is types.SimpleNamespace
 
 
+def is_bare_tuple(cls: type) -> bool:
+    """Whether it is `tuple`, or adds to that only methods that nothing calls unasked."""
+    if not issubclass(cls, tuple) or cls.__dictoffset__:
+        return False
+    added = (
+        item for base in cls.__mro__ if base not in tuple.__mro__ for item in vars(base).items()
+    )
+    return not any(name.startswith("__") and hasattr(entry, "__get__") for name, entry in added)
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """An object that each call loads again."""
@@ -107,6 +119,7 @@ class TensorInput(NamedTuple):
     source: int
     position: int
     tracking: Tracking
+    device: str
 
 
 @dataclass
@@ -128,6 +141,8 @@ class Outside:
         self.explanations: list[str] = []
         self.inputs: list[Source] = []
         self.tensors: dict[External, TensorInput] = {}
+        # The positions of the inputs whose memory may change, once capture has ended.
+        self.written: frozenset[int] = frozenset()
         self.has_dynamic_sizes = False
         self.compares_identity = False
         self._sources: dict[tuple[Any, ...], Source] = {}
@@ -223,7 +238,7 @@ class Outside:
             is_known = source.position not in self.history.unknown_numbers
             origin = Origin(frozenset([source]), value) if is_known else None
             return Scalar(var, dtype_of(value), cls in PYTHON_DTYPES, origin=origin)
-        if cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_fields")):
+        if is_bare_tuple(cls) or (isinstance(value, tuple) and hasattr(cls, "_fields")):
             return rebuild_tuple(cls, self.items(source))
         if cls in (slice, range):
             parts = tuple(self.value(self.attribute(source, n)) for n in ("start", "stop", "step"))
@@ -238,8 +253,8 @@ class Outside:
             return self._array(source)
         if issubclass(cls, TensorBase):
             return self._tensor(source)
-        if cls is list:
-            return External(list, (UNREAD,), 0, source=source, replay=replay_list)
+        if cls in (list, Size):
+            return External(cls, (UNREAD,), 0, source=source, replay=replay_list)
         if cls is dict:
             load = functools.partial(self._entries, source)
             return External(dict, born=0, source=source, load=load, replay=replay_dict)
@@ -350,9 +365,13 @@ class Outside:
         value = source.value
         if not has_usual_hooks(type(value)):
             return Opaque(source)
-        array = self._array(
-            self._load(("attribute", source.at, "_data"), source.name, lambda: value._data)
-        )
+        data = self._load(("attribute", source.at, "_data"), source.name, lambda: value._data)
+        if isinstance(data.value, DeviceArray):
+            self.check("type", data, DeviceArray, says="is on a GPU")
+            self.pin_value(self.attribute(data, "device"))
+            step = "attribute", data.at, "layout"
+            data = self._load(step, source.name, lambda: value._data.layout)
+        array = self._array(data)
         if not isinstance(array, Array):
             return Opaque(source)
         state = self._load(
@@ -362,8 +381,14 @@ class Outside:
         is_scalar = not array.ndim and self.pin(self.attribute(source, "_is_scalar"))
         owner = External(type(value), born=0, source=source)
         array = replace(array, tensor=TensorRole(type(value), is_scalar, owner))
-        self.tensors[owner] = TensorInput(array, source.at, len(self.inputs) - 1, tracking)
+        self.tensors[owner] = TensorInput(
+            array, source.at, len(self.inputs) - 1, tracking, value._data.device
+        )
         return array
+
+    def device(self) -> str:
+        """Where the tensors that the call makes will be, going by those that it has reached."""
+        return next((t.device for t in self.tensors.values() if t.device != "cpu"), "cpu")
 
     def is_recording(self) -> bool:
         """Whether the call is made outside `no_grad`."""
@@ -393,6 +418,7 @@ class Outside:
 
     def guard_aliasing(self, written_inputs: frozenset[int], *, writes_objects: bool) -> None:
         """Guards that what was compiled as separate is separate, where a write could tell."""
+        self.written = written_inputs
         if writes_objects or self.compares_identity:
             sources = list(self._by_identity.values())
             if not self.compares_identity:
