@@ -5,7 +5,7 @@
 
 #include "Bindings/Bindings.h"
 #include "Bindings/NumPy.h"
-#include "Runtime/Operand.h"
+#include "Runtime/Extent.h"
 
 #include <optional>
 
@@ -56,42 +56,15 @@ inline std::optional<Element> elementOf(PyArray_Descr *dtype) {
   }
 }
 
-/// The addresses from an array's lowest byte to just past its highest.
-struct Extent {
-  intptr_t begin, end;
+inline Extent extentOf(PyArrayObject *array) {
+  return Extent::of(PyArray_DATA(array), PyArray_NDIM(array), PyArray_DIMS(array),
+                    PyArray_STRIDES(array), 1, PyArray_ITEMSIZE(array));
+}
 
-  /// The strides count units of `strideBytes`.
-  static Extent of(void *data, int rank, const int64_t *sizes, const int64_t *strides,
-                   int64_t strideBytes, int64_t itemBytes) {
-    auto start = reinterpret_cast<intptr_t>(data);
-    Extent extent{start, start + itemBytes};
-    for (int axis = 0; axis < rank; ++axis) {
-      if (sizes[axis] == 0)
-        return {start, start};
-      (strides[axis] < 0 ? extent.begin : extent.end) +=
-          (sizes[axis] - 1) * strides[axis] * strideBytes;
-    }
-    return extent;
-  }
+/// `Layout` of _native.pyi: an array whose data pointer is a device's.
+extern PyTypeObject *layoutType;
 
-  static Extent of(PyArrayObject *array) {
-    return of(PyArray_DATA(array), PyArray_NDIM(array), PyArray_DIMS(array), PyArray_STRIDES(array),
-              1, PyArray_ITEMSIZE(array));
-  }
-
-  static Extent of(const Operand &array) {
-    int64_t width = byteWidth(array.element);
-    return of(array.data, array.rank, array.sizes, array.strides, width, width);
-  }
-
-  bool isEmpty() const { return begin == end; }
-  bool contains(Extent other) const {
-    return other.isEmpty() || (begin <= other.begin && other.end <= end);
-  }
-  bool meets(Extent other) const {
-    return !isEmpty() && !other.isEmpty() && begin < other.end && other.begin < end;
-  }
-};
+inline bool isLayout(nb::handle object) { return Py_IS_TYPE(object.ptr(), layoutType); }
 
 } // namespace refluent
 

@@ -3,6 +3,8 @@
 #ifndef REFLUENT_BINDINGS_BINDINGS_H
 #define REFLUENT_BINDINGS_BINDINGS_H
 
+#include "Runtime/Gpu/Driver.h"
+
 #include <nanobind/nanobind.h>
 
 namespace refluent {
@@ -10,9 +12,12 @@ namespace refluent {
 namespace nb = nanobind;
 
 void bindCompiler(nb::module_ &module);
+void bindDevices(nb::module_ &module);
 void bindPayload(nb::module_ &module);
 void bindSpecialization(nb::module_ &module);
 void bindDispatcher(nb::module_ &module);
+
+extern PyObject *deviceErrorType;
 
 /// Takes a new reference from the C API, where null means that an exception is set.
 inline nb::object own(PyObject *object) {
@@ -30,6 +35,8 @@ PyObject *resultOrError(Body body) {
     error.restore();
   } catch (const std::bad_alloc &) {
     PyErr_NoMemory();
+  } catch (const gpu::DeviceError &error) {
+    PyErr_SetString(deviceErrorType, error.what());
   } catch (const std::exception &error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

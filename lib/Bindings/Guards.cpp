@@ -214,7 +214,7 @@ static bool hasKeys(PyObject *object, PyObject *keys) {
 
 bool Guards::isArrayLike(const Step &step, nb::handle object) {
   PyArrayObject *array = asArray(object);
-  if (!PyArray_CheckExact(object.ptr()) || !PyArray_ISALIGNED(array) ||
+  if ((!PyArray_CheckExact(object.ptr()) && !isLayout(object)) || !PyArray_ISALIGNED(array) ||
       PyArray_ISWRITEABLE(array) != step.isWriteable ||
       PyArray_NDIM(array) != std::ssize(step.numbers) ||
       !isSameDtype(PyArray_DESCR(array), asDtype(step.value)))
@@ -260,9 +260,9 @@ bool Guards::holds(const Step &step, const Objects &objects) {
   default: {
     if (!PyArray_Check(object))
       return false;
-    Extent extent = Extent::of(asArray(object));
+    Extent extent = extentOf(asArray(object));
     return llvm::all_of(step.numbers, [&](int64_t at) {
-      return PyArray_Check(objects[at].ptr()) && !extent.meets(Extent::of(asArray(objects[at])));
+      return PyArray_Check(objects[at].ptr()) && !extent.meets(extentOf(asArray(objects[at])));
     });
   }
   }

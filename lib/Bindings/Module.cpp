@@ -17,6 +17,7 @@ NB_MODULE(_native, module) {
   useNumPySorting();
 
   bindCompiler(module);
+  bindDevices(module);
   bindPayload(module);
   bindSpecialization(module);
   bindDispatcher(module);

@@ -1,6 +1,7 @@
 #include "Bindings/Payload.h"
 
 #include "Bindings/Arrays.h"
+#include "Bindings/Transfers.h"
 
 #include <cstring>
 
@@ -27,17 +28,6 @@ int getStorageBuffer(PyObject *self, Py_buffer *view, int flags) {
   return PyBuffer_FillInfo(view, self, block->data(), block->capacity, /*readonly=*/0, flags);
 }
 
-nb::object storageOf(Block *block) {
-  Storage *storage = block ? PyObject_New(Storage, storageType) : nullptr;
-  if (!storage) {
-    if (block)
-      releaseBlock(block);
-    throw std::bad_alloc();
-  }
-  storage->block = block;
-  return nb::steal(&storage->header);
-}
-
 /// A lone byte may be seen as a boolean or as an integer, and so on: only the width must agree.
 void checkWidth(const Operand &operand, nb::handle dtype) {
   std::optional<Element> element = elementOf(asDtype(dtype));
@@ -48,12 +38,12 @@ void checkWidth(const Operand &operand, nb::handle dtype) {
 
 /// An array that does not keep its memory alive.
 nb::object viewOf(const Operand &operand, nb::handle dtype, bool isWriteable,
-                  intptr_t displacement = 0) {
+                  intptr_t displacement = 0, PyTypeObject *type = &PyArray_Type) {
   llvm::SmallVector<npy_intp, 8> strides;
   for (int axis = 0; axis < operand.rank; ++axis)
     strides.push_back(operand.strides[axis] * byteWidth(operand.element));
-  return own(PyArray_NewFromDescr(&PyArray_Type, asDtype(dtype.inc_ref()), operand.rank,
-                                  operand.sizes, strides.data(), operand.as<char>() + displacement,
+  return own(PyArray_NewFromDescr(type, asDtype(dtype.inc_ref()), operand.rank, operand.sizes,
+                                  strides.data(), operand.as<char>() + displacement,
                                   isWriteable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
 }
 
@@ -66,7 +56,7 @@ bool hasLayoutOf(nb::handle object, const Operand &operand, nb::handle dtype) {
   for (int axis = 0; axis < operand.rank; ++axis)
     if (operand.sizes[axis] > 1 &&
         operand.strides[axis] * byteWidth(operand.element) != PyArray_STRIDE(array, axis))
-      return Extent::of(array).isEmpty();
+      return extentOf(array).isEmpty();
   return true;
 }
 
@@ -79,9 +69,10 @@ public:
     return boxScalar(at(position), kind);
   }
 
-  nb::object array(int64_t position, nb::handle dtype, bool isWriteable, bool isWhole) const {
+  nb::object array(int64_t position, nb::handle dtype, bool isWriteable, bool isWhole,
+                   bool isResident) const {
     const Operand &operand = at(position);
-    return (*link)->array(operand, toDtype(dtype), isWriteable, isWhole);
+    return (*link)->array(operand, toDtype(dtype), isWriteable, isWhole, isResident);
   }
 
   Payload item(int64_t position, int64_t index) const {
@@ -105,6 +96,17 @@ private:
 };
 
 } // namespace
+
+nb::object storageOf(Block *block) {
+  Storage *storage = block ? PyObject_New(Storage, storageType) : nullptr;
+  if (!storage) {
+    if (block)
+      releaseBlock(block);
+    throw std::bad_alloc();
+  }
+  storage->block = block;
+  return nb::steal(&storage->header);
+}
 
 Operands readOperands(Words words) {
   Operands operands;
@@ -156,8 +158,8 @@ nb::handle Boxer::findInput(const Operand &operand, nb::handle dtype) const {
     if (PyArray_DATA(array) != operand.base)
       continue;
     bool isTwin = operand.data == operand.base && hasLayoutOf(input, operand, dtype);
-    int score = 4 * isTwin + 2 * Extent::of(array).contains(Extent::of(operand)) +
-                PyArray_ISWRITEABLE(array);
+    int score =
+        4 * isTwin + 2 * extentOf(array).contains(Extent::of(operand)) + PyArray_ISWRITEABLE(array);
     if (score > bestScore)
       std::tie(best, bestScore) = std::pair(input, score);
   }
@@ -168,13 +170,9 @@ nb::handle Boxer::findInput(const Operand &operand, nb::handle dtype) const {
 /// this base, so that views of one array still share memory.
 Boxer::Owner Boxer::copyOut(const Operand &operand) const {
   Extent all = Extent::of(operand);
-  for (const Operand &other : operands) {
-    Extent extent = Extent::of(other);
-    if (other.base != operand.base || extent.isEmpty())
-      continue;
-    all = all.isEmpty() ? extent
-                        : Extent{std::min(all.begin, extent.begin), std::max(all.end, extent.end)};
-  }
+  for (const Operand &other : operands)
+    if (other.base == operand.base)
+      all = all.joined(Extent::of(other));
   Block *block = acquireBlock(all.end - all.begin);
   nb::object storage = storageOf(block);
   if (!all.isEmpty())
@@ -182,10 +180,19 @@ Boxer::Owner Boxer::copyOut(const Operand &operand) const {
   return {storage, reinterpret_cast<intptr_t>(block->data()) - all.begin, {{all.begin, all.end}}};
 }
 
+bool Boxer::canStay(const Operand &operand, nb::handle dtype) {
+  if (findInput(operand, dtype).is_valid() || owners.contains(operand.base))
+    return true;
+  Block *block = call.disown(operand.base);
+  if (block)
+    owners[operand.base] = {storageOf(block)};
+  return block != nullptr;
+}
+
 const Boxer::Owner &Boxer::ownerOf(const Operand &operand) {
   Owner &owner = owners[operand.base];
   if (!owner.object.is_valid()) {
-    Block *block = call.disown(operand.base);
+    Block *block = (downloads ? downloads->staging : call).disown(operand.base);
     owner = block ? Owner{storageOf(block)} : copyOut(operand);
   } else if (owner.copied &&
              !Extent{owner.copied->first, owner.copied->second}.contains(Extent::of(operand))) {
@@ -194,11 +201,15 @@ const Boxer::Owner &Boxer::ownerOf(const Operand &operand) {
   return owner;
 }
 
-nb::object Boxer::array(const Operand &operand, nb::handle dtype, bool isWriteable, bool isWhole) {
+nb::object Boxer::array(Operand operand, nb::handle dtype, bool isWriteable, bool isWhole,
+                        bool isResident) {
   checkWidth(operand, dtype);
   if (!operand.base && !Extent::of(operand).isEmpty())
     throw nb::type_error("the operand is not an array, or is undefined");
 
+  isResident = isResident && downloads && arrays == Arrays::Shared && canStay(operand, dtype);
+  if (downloads && !isResident)
+    operand = downloads->fetch(operand);
   if (arrays == Arrays::Copied) {
     nb::object copy = own(PyArray_NewCopy(asArray(viewOf(operand, dtype, false)), NPY_KEEPORDER));
     if (!isWriteable)
@@ -216,7 +227,8 @@ nb::object Boxer::array(const Operand &operand, nb::handle dtype, bool isWriteab
   }
   Owner owner = input.is_valid() ? Owner{nb::borrow(input)} : ownerOf(operand);
   isWriteable &= !input.is_valid() || PyArray_ISWRITEABLE(asArray(input));
-  nb::object result = viewOf(operand, dtype, isWriteable, owner.displacement);
+  nb::object result = viewOf(operand, dtype, isWriteable, owner.displacement,
+                             isResident ? layoutType : &PyArray_Type);
   if (PyArray_SetBaseObject(asArray(result), owner.object.release().ptr()) < 0)
     throw nb::python_error();
   if (isWhole)
@@ -235,7 +247,8 @@ void bindPayload(nb::module_ &module) {
 
   nb::class_<Payload>(module, "Payload")
       .def("scalar", &Payload::scalar, "position"_a, "kind"_a)
-      .def("array", &Payload::array, "position"_a, "dtype"_a, "writeable"_a, "whole"_a)
+      .def("array", &Payload::array, "position"_a, "dtype"_a, "writeable"_a, "whole"_a,
+           "resident"_a = false)
       .def("item", &Payload::item, "position"_a, "index"_a);
 }
 

@@ -13,12 +13,17 @@
 
 namespace refluent {
 
+class Downloads;
+
 using Operands = llvm::SmallVector<Operand, 8>;
 
 Operands readOperands(Words words);
 
 /// Raises `IndexError` if there is none.
 const Operand &operandAt(llvm::ArrayRef<Operand> operands, int64_t position);
+
+/// An object that owns a block. It raises `MemoryError` for null.
+nb::object storageOf(Block *block);
 
 /// As `Payload.scalar`.
 nb::object boxScalar(const Operand &operand, nb::handle kind);
@@ -28,15 +33,16 @@ class Boxer {
 public:
   enum class Arrays { Shared, Copied };
 
-  /// `inputs` are the arrays that the call was given.
+  /// `inputs` are the arrays that the call was given. A call on a device has `downloads`.
   Boxer(Call &call, llvm::ArrayRef<nb::handle> inputs, llvm::ArrayRef<Operand> operands,
-        Arrays arrays)
-      : call(call), inputs(inputs), operands(operands), arrays(arrays) {}
+        Arrays arrays, Downloads *downloads)
+      : call(call), inputs(inputs), operands(operands), arrays(arrays), downloads(downloads) {}
   Boxer(const Boxer &) = delete;
   ~Boxer();
 
   /// As `Payload.array`.
-  nb::object array(const Operand &operand, nb::handle dtype, bool isWriteable, bool isWhole);
+  nb::object array(Operand operand, nb::handle dtype, bool isWriteable, bool isWhole,
+                   bool isResident = false);
 
   /// A `Payload` of all the operands, which expires with this.
   nb::object payload();
@@ -53,12 +59,15 @@ private:
   };
 
   nb::handle findInput(const Operand &operand, nb::handle dtype) const;
+  /// Whether a device's operand lies in memory that can outlast the call.
+  bool canStay(const Operand &operand, nb::handle dtype);
   const Owner &ownerOf(const Operand &operand);
   Owner copyOut(const Operand &operand) const;
 
   llvm::ArrayRef<nb::handle> inputs;
   llvm::ArrayRef<Operand> operands;
   Arrays arrays;
+  Downloads *downloads;
   /// By base.
   llvm::SmallDenseMap<void *, Owner, 8> owners;
   /// By data.

@@ -1,6 +1,8 @@
 #include "Bindings/Specialization.h"
 
 #include "Bindings/Arrays.h"
+#include "Bindings/Devices.h"
+#include "Bindings/Transfers.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -83,10 +85,7 @@ public:
   nb::object perform() {
     WordBuffer words;
     writeInputs(words);
-    Call call(*this);
-    releaseGil();
-    Status status = owner.executable->run(call, words.data());
-    takeGil();
+    Status status = owner.program ? runOnDevice(words) : runOnHost(words);
     if (status == Exited)
       return std::move(result);
     if (status == OutOfMemory)
@@ -98,6 +97,41 @@ public:
   }
 
 private:
+  Status runOnHost(WordBuffer &words) {
+    Call call(*this);
+    releaseGil();
+    Status status = owner.executable->run(call, words.data());
+    takeGil();
+    return status;
+  }
+
+  Status runOnDevice(WordBuffer &words) {
+    gpu::DeviceCall call(*this, owner.program->kernels);
+    Uploads sent(call.device);
+    uploads = &sent;
+    releaseGil();
+    Status status = call.guarded([&] {
+      sent.send(words, arrays, owner.program->written);
+      Status status = owner.executable->run(call, words.data());
+      // A kernel may have failed before memory ran out.
+      Status earlier = status == OutOfMemory && !call.error ? call.settle() : Running;
+      call.device.flush();
+      return earlier == Running ? status : earlier;
+    });
+    takeGil();
+    if (call.error) {
+      PyErr_Clear();
+      std::rethrow_exception(call.error);
+    }
+    if (status != Exited) {
+      nb::error_scope pending;
+      sent.writeBack();
+    }
+    if (status == OutOfMemory)
+      setDeviceMemoryError(call.device);
+    return status == OutOfMemory ? HostFailed : status;
+  }
+
   void writeInputs(WordBuffer &words) {
     for (auto [at, expected] : llvm::zip(owner.inputs, owner.executable->expectedHeaders())) {
       PyObject *object = objects[at].ptr();
@@ -117,26 +151,44 @@ private:
       PyEval_RestoreThread(std::exchange(suspended, nullptr));
   }
 
-  bool onExit(Call &call, int64_t site, Words payload) override {
+  /// Takes the GIL, and gives the result of `use(boxer, operands)` or null.
+  template <typename Use>
+  PyObject *deliver(Call &call, Words payload, Boxer::Arrays kind, Use use) {
     takeGil();
-    result = nb::steal(resultOrError([&] {
+    return resultOrError([&] {
       Operands operands = readOperands(payload);
-      Boxer boxer(call, arrays, operands, Boxer::Arrays::Shared);
-      if (site == 0 && owner.result)
-        return owner.result->build(boxer, operands);
-      return owner.onExit(site, boxer.payload(), toTuple(objects), arguments.args(),
-                          arguments.kwargs());
-    }));
+      std::optional<Downloads> downloads;
+      if (uploads) {
+        // With only device arrays, the call need not wait for its work.
+        if (!uploads->isEmpty()) {
+          nb::gil_scoped_release released;
+          uploads->device.synchronize();
+        }
+        if (kind == Boxer::Arrays::Shared)
+          uploads->writeBack();
+        downloads.emplace(*uploads, static_cast<Host &>(*this), kind == Boxer::Arrays::Copied);
+      }
+      Boxer boxer(call, arrays, operands, kind, downloads ? &*downloads : nullptr);
+      return use(boxer, operands);
+    });
+  }
+
+  bool onExit(Call &call, int64_t site, Words payload) override {
+    result = nb::steal(
+        deliver(call, payload, Boxer::Arrays::Shared, [&](Boxer &boxer, Operands &operands) {
+          if (site == 0 && owner.result)
+            return owner.result->build(boxer, operands);
+          return owner.onExit(site, boxer.payload(), toTuple(objects), arguments.args(),
+                              arguments.kwargs());
+        }));
     return result.is_valid();
   }
 
   bool onHost(Call &call, int64_t site, Words payload) override {
-    takeGil();
-    PyObject *ignored = resultOrError([&] {
-      Operands operands = readOperands(payload);
-      Boxer boxer(call, arrays, operands, Boxer::Arrays::Copied);
-      return owner.onHost(site, boxer.payload(), toTuple(objects));
-    });
+    PyObject *ignored =
+        deliver(call, payload, Boxer::Arrays::Copied, [&](Boxer &boxer, Operands &) {
+          return owner.onHost(site, boxer.payload(), toTuple(objects));
+        });
     if (!ignored)
       return false;
     Py_DECREF(ignored);
@@ -156,6 +208,7 @@ private:
   const Arguments &arguments;
   const Objects &objects;
   llvm::SmallVector<nb::handle, 32> arrays;
+  Uploads *uploads = nullptr;
   PyThreadState *suspended = nullptr;
   nb::object result;
 };
@@ -174,7 +227,9 @@ Specialization::Specialization(nb::handle executable, size_t positional, nb::tup
     this->result = parseResult(result);
   if (executable.is_none())
     return;
-  this->executable = nb::cast<Executable *>(keep(executable));
+  if (nb::isinstance<DeviceProgram>(keep(executable)))
+    program = nb::cast<DeviceProgram *>(executable);
+  this->executable = program ? program->host : nb::cast<Executable *>(executable);
   if (size_t expected = this->executable->expectedHeaders().size(); expected != this->inputs.size())
     raiseError(PyExc_ValueError, "the executable takes %zu inputs, not %zu", expected,
                this->inputs.size());

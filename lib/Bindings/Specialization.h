@@ -9,6 +9,8 @@
 
 namespace refluent {
 
+struct DeviceProgram;
+
 /// The arguments of a vectorcall.
 struct Arguments {
   /// The positional ones, then the keywords' values.
@@ -60,6 +62,8 @@ private:
   Result parseResult(nb::handle description);
 
   const Executable *executable = nullptr;
+  /// If the executable is the host's part of one.
+  DeviceProgram *program = nullptr;
   size_t positional;
   nb::handle keywords, onExit, onHost;
   Guards guards;

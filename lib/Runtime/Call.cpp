@@ -14,7 +14,7 @@ Call::~Call() {
     releaseBlock(block);
   }
   for (void *base : held)
-    releaseBlock(Block::of(base));
+    releaseBlock(blockOf(base));
 }
 
 /// Removes the leading operand, which is a 64-bit scalar.
@@ -32,6 +32,10 @@ static Status giveInteger(int64_t *results, int64_t value) {
 
 Status Call::serve(Service service, Words words, int64_t resultWords) {
   int64_t *results = words.data();
+  if (heap && (service == Service::Exit || service == Service::Host ||
+               service == Service::ListSet || service == Service::ListClear))
+    if (Status status = settle())
+      return status;
   switch (service) {
   case Service::Exit: {
     int64_t site = takeInteger(words);
@@ -89,6 +93,9 @@ Status Call::poll() {
     return host.onPoll() ? Running : HostFailed;
   if (coarseMilliseconds() < nextPollMilliseconds)
     return Running;
+  // After a kernel has failed, only this may end a loop that reads nothing back.
+  if (Status status = nextPollMilliseconds ? settle() : Running)
+    return status;
   // The first poll only starts the clock, so that a short call never disturbs the host.
   bool mayContinue = nextPollMilliseconds == 0 || host.onPoll();
   nextPollMilliseconds = coarseMilliseconds() + pollIntervalMilliseconds;
@@ -96,7 +103,7 @@ Status Call::poll() {
 }
 
 void *Call::allocate(uint64_t bytes) {
-  Block *block = acquireBlock(bytes);
+  Block *block = acquire(bytes);
   if (!block)
     return nullptr;
   std::lock_guard lock(allocationMutex);
@@ -107,13 +114,14 @@ void *Call::allocate(uint64_t bytes) {
 
 void Call::free(void *memory) {
   // A view that was fetched from a list may still be in use after its item has been replaced.
-  if (!memory || Block::of(memory)->wasEverHeld)
+  Block *block = memory ? blockOf(memory) : nullptr;
+  if (!block || block->wasEverHeld)
     return;
   {
     std::lock_guard lock(allocationMutex);
-    unlink(Block::of(memory));
+    unlink(block);
   }
-  releaseBlock(Block::of(memory));
+  releaseBlock(block);
 }
 
 void Call::sweep(int64_t mark, Words kept) {
@@ -130,7 +138,7 @@ void Call::sweep(int64_t mark, Words kept) {
 
 Block *Call::disown(void *base) {
   if (held.erase(base))
-    return Block::of(base);
+    return blockOf(base);
   Block *block = findLoose(base);
   if (block)
     unlink(block);
@@ -161,7 +169,7 @@ Status Call::setItem(int64_t handle, int64_t index, Words fields) {
   forEachOperand(fields, [&](Operand field) { hold(field.base); });
   forEachOperand(*item(handle, index), [&](Operand field) {
     if (letGo(field.base))
-      link(Block::of(field.base));
+      link(blockOf(field.base));
   });
   List::Item &place = list->items[index];
   if (fields.size() > place.length) {
@@ -182,7 +190,7 @@ Status Call::clear(int64_t handle) {
   for (int64_t index = 0; index < std::ssize(list->items); ++index)
     forEachOperand(*item(handle, index), [&](Operand field) {
       if (letGo(field.base))
-        released.push_back(Block::of(field.base));
+        released.push_back(blockOf(field.base));
     });
   *list = {};
   // Newest first, they all find their places in one pass along the chain.
@@ -206,11 +214,11 @@ void Call::hold(void *base) {
     unlink(block);
     block->wasEverHeld = true;
   }
-  ++Block::of(base)->holders;
+  ++blockOf(base)->holders;
 }
 
 bool Call::letGo(void *base) {
-  return base && held.contains(base) && --Block::of(base)->holders == 0 && held.erase(base);
+  return base && held.contains(base) && --blockOf(base)->holders == 0 && held.erase(base);
 }
 
 /// A base may also be that of an argument, a constant or a buffer on the stack.

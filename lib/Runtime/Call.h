@@ -44,7 +44,7 @@ public:
   Call(Host &host, Call &parent)
       : host(host), parent(&parent), inheritedLists(parent.inheritedLists + parent.lists.size()) {}
   Call(const Call &) = delete;
-  ~Call();
+  virtual ~Call();
 
   /// May throw `std::bad_alloc`.
   Status serve(Service service, Words words, int64_t resultWords);
@@ -61,6 +61,14 @@ public:
 
   Host &host;
 
+protected:
+  /// For code whose arrays are in `heap`.
+  Call(Host &host, RemoteHeap &heap) : host(host), heap(&heap) {}
+
+  /// With a remote heap, this comes before each service that the host can see the effect of.
+  virtual Status settle() { return Running; }
+  virtual Block *acquire(uint64_t bytes) { return acquireBlock(bytes); }
+
 private:
   struct List {
     struct Item {
@@ -75,6 +83,7 @@ private:
   Status setItem(int64_t list, int64_t index, Words fields);
   Status clear(int64_t list);
 
+  Block *blockOf(void *base) { return heap ? heap->find(base) : Block::of(base); }
   Block *findLoose(void *base);
   /// Looks for its place from `newer` on, if that is given.
   void link(Block *block, Block *newer = nullptr);
@@ -83,6 +92,7 @@ private:
   /// Whether that was the last hold on a block, which the caller must then link.
   bool letGo(void *base);
 
+  RemoteHeap *heap = nullptr;
   Call *parent = nullptr;
   /// The handles up to this one name the lists of parents.
   int64_t inheritedLists = 0;

@@ -103,7 +103,9 @@ Block *acquireBlock(uint64_t bytes) {
 void releaseBlock(Block *block) {
   for (Block *owned; block; block = owned) {
     owned = block->owned;
-    if (block->capacity <= cacheLimit)
+    if (block->isRemote)
+      static_cast<RemoteBlock *>(block)->heap->release(block);
+    else if (block->capacity <= cacheLimit)
       cache.put(block);
     else
       std::free(block);

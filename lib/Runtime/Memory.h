@@ -14,6 +14,8 @@ constexpr int blockAlignment = 64;
 struct alignas(blockAlignment) Block {
   uint64_t capacity;
   int sizeClass;
+  /// Whether this is a `RemoteBlock`.
+  bool isRemote = false;
   /// A block that is released with this one.
   Block *owned = nullptr;
 
@@ -25,9 +27,33 @@ struct alignas(blockAlignment) Block {
   int64_t holders = 0;
   bool wasEverHeld = false;
 
-  void *data() { return this + 1; }
+  void *data();
   static Block *of(void *data) { return static_cast<Block *>(data) - 1; }
 };
+
+/// Memory that the host cannot reach, so that headers are kept apart from their data.
+class RemoteHeap {
+public:
+  /// Null if there is not enough memory.
+  virtual Block *acquire(uint64_t bytes) = 0;
+  virtual void release(Block *block) noexcept = 0;
+  /// The block in use whose data starts here, or null.
+  virtual Block *find(void *data) = 0;
+
+protected:
+  ~RemoteHeap() = default;
+};
+
+struct RemoteBlock : Block {
+  RemoteHeap *heap;
+  void *address;
+  /// How many were asked for.
+  uint64_t bytes;
+};
+
+inline void *Block::data() {
+  return isRemote ? static_cast<RemoteBlock *>(this)->address : this + 1;
+}
 
 /// Null if there is not enough memory.
 Block *acquireBlock(uint64_t bytes);

@@ -11,6 +11,7 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 namespace refluent {
 
@@ -26,6 +27,16 @@ struct Tape {
   }
 
   Tape(int64_t rowElements, int64_t elementBytes, bool isZeroed);
+
+  struct Chunk {
+    /// Its place among the origins.
+    int number;
+    uint64_t firstRow, bytes;
+  };
+
+  /// The chunk that a row lies in, unless it would be too large to exist.
+  std::optional<Chunk> chunkFor(uint64_t index) const;
+  int64_t originOf(Chunk chunk, const void *data, const void *table) const;
 
   /// Makes the chunk for a row, and gives its origin. That is `absent` if memory has run out.
   int64_t grow(uint64_t index);

@@ -12,7 +12,7 @@
 
 namespace refluent::blas {
 
-enum Layout : int { RowMajor = 101 };
+enum Layout : int { RowMajor = 101, ColumnMajor = 102 };
 enum Transpose : int { AsStored = 111, Transposed = 112 };
 
 /// CBLAS takes real factors by value and complex ones by address.
