@@ -41,6 +41,9 @@ def ConvertToLinalg : Pass<"rf-convert-to-linalg", "::mlir::ModuleOp"> {
     the value is in use. Branches and loops carry small tensors as scalars, and other arrays as a
     base, an offset, sizes and strides, so that a swap moves no data.
   }];
+  let options = [Option<"largestSequential", "largest-sequential", "int64_t", "-1",
+                        "For a GPU: the most elements with which a scan or a scatter outside lanes "
+                        "becomes loops rather than a call for --rf-gpu-expand-routines">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
@@ -112,6 +115,8 @@ def PlanBuffers : Pass<"rf-plan-buffers", "::mlir::ModuleOp"> {
     each trip picks one that is not held. Buffers whose size changes from trip to trip come from
     the runtime's pool, and a sweep returns those that are no longer carried.
   }];
+  let options = [Option<"onDevice", "on-device", "bool", "false",
+                        "For a GPU: use no stack, and leave each lane its own buffers">];
 }
 
 def InsertPolls : Pass<"rf-insert-polls", "::mlir::ModuleOp"> {
@@ -155,4 +160,60 @@ def ConvertToLLVM : Pass<"rf-convert-to-llvm", "::mlir::ModuleOp"> {
     words, and returns 0 or the status of the runtime call that failed.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}
+
+class GpuPass<string name, string anchor = "::mlir::ModuleOp"> : Pass<"rf-gpu-" # name, anchor> {
+  list<string> lowered = [
+    "::mlir::arith::ArithDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"];
+  let dependentDialects = lowered;
+  Option teamLimit = Option<"largestForTeam", "largest-for-team", "int64_t", "16384",
+                            "The most iterations of a kernel that one block runs by itself">;
+}
+
+def GpuPrepare : GpuPass<"prepare"> {
+  let summary = "Upload constants, keep counters out of memory, and merge nested lanes";
+  let description = [{
+    A buffer of one element that only loads and stores use becomes a carried value. A tape's
+    position is one, and the host would otherwise have to fetch it from the device.
+  }];
+}
+
+def GpuExpandRoutines : GpuPass<"expand-routines"> {
+  let summary = "Turn scans, scatters, sorts, convolutions and small products into lanes and kernels";
+  let description = "Large products are left for cuBLAS, and `np.linalg` for the host.";
+}
+
+def GpuFuseRows : GpuPass<"fuse-rows", "::mlir::func::FuncOp"> {
+  let summary = "Make a run of kernels that works row by row into one loop of lanes";
+  let description = [{
+    A block takes a row, or a thread takes a short row or a column. The buffers between the kernels
+    shrink to one row, and so come to lie in shared memory or in registers.
+  }];
+  let options = [teamLimit];
+}
+
+def GpuPlaceKernels : GpuPass<"place-kernels"> {
+  let summary = "Group all that touches an array's elements into kernels";
+  let description = [{
+    Large kernels and lanes get a grid each. A run of small kernels, scalar accesses and loops of
+    them is one launch of a single team. What depends on an element stays on the device, and the
+    host reads only what it needs for a branch, a size or an exit. A loop that a kernel cannot
+    hold stays on the host, with the reason as `rf.obstacle`.
+  }];
+  let options = [teamLimit];
+}
+
+def GpuOutlineKernels : GpuPass<"outline-kernels"> {
+  let summary = "Make each kernel a `gpu.func`, and deal its iterations to threads";
+  let description = "Kernels that come out the same share one function.";
+  let dependentDialects =
+      !listconcat(lowered, ["::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect"]);
+}
+
+def GpuConvertToNVVM : GpuPass<"convert-to-nvvm"> {
+  let summary = "Lower the kernels to the LLVM and NVVM dialects, with libdevice for math";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+                           "::mlir::cf::ControlFlowDialect"];
 }

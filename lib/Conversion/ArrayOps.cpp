@@ -1,6 +1,7 @@
+#include "Analysis/KernelLayout.h"
 #include "Conversion/FunctionLowering.h"
 #include "Runtime/Routines.h"
-#include "Support/RuntimeCalls.h"
+#include "Support/Lanes.h"
 
 #include <numeric>
 
@@ -134,4 +135,20 @@ void FunctionLowering::lower(RoutineOp op) {
     define(result, output);
   }
   callRoutine(b, op.getRoutine(), runtimeOperands(op.getInputs()), outputs);
+}
+
+bool FunctionLowering::isForGrid(Operation *op, const Array &values) const {
+  while ((op = op->getParentOp()))
+    if (holdsLanes(op))
+      return false;
+  return largestSequential >= 0 && estimateProduct(values.sizes, INFINITY) > largestSequential;
+}
+
+void FunctionLowering::callCombining(StringRef name, std::optional<BinaryKind> kind,
+                                     bool isUnsigned, ValueRange inputs, Value output) {
+  SmallVector<Value> operands{
+      integerConstant(b, b.getI64Type(), kind ? static_cast<int64_t>(*kind) : -1),
+      integerConstant(b, b.getI64Type(), isUnsigned)};
+  llvm::append_range(operands, inputs);
+  callRoutine(b, name, operands, output);
 }

@@ -177,10 +177,12 @@ LogicalResult FunctionLowering::run() {
 namespace {
 
 struct ConvertToLinalgPass : rf::impl::ConvertToLinalgBase<ConvertToLinalgPass> {
+  using ConvertToLinalgBase::ConvertToLinalgBase;
+
   void runOnOperation() override {
     Constants constants(getOperation());
     for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (!function.isExternal() && failed(FunctionLowering(function, constants).run()))
+      if (!function.isExternal() && failed(FunctionLowering(function, constants, largestSequential).run()))
         return signalPassFailure();
   }
 };

@@ -22,8 +22,8 @@ private:
 
 class FunctionLowering {
 public:
-  FunctionLowering(func::FuncOp function, Constants &constants)
-      : function(function), constants(constants), hazards(function),
+  FunctionLowering(func::FuncOp function, Constants &constants, int64_t largestSequential)
+      : function(function), constants(constants), largestSequential(largestSequential), hazards(function),
         b(function.getLoc(), function.getContext()) {}
 
   /// Replaces the function's body and type.
@@ -71,6 +71,11 @@ private:
   void lower(ConcatOp op);
   void lower(GatherOp op);
   void lower(RoutineOp op);
+  /// Whether a GPU should share out a scan or a scatter of these values.
+  bool isForGrid(Operation *op, const Array &values) const;
+  /// Calls the routine for that, with how it combines elements before its other inputs.
+  void callCombining(StringRef name, std::optional<BinaryKind> kind, bool isUnsigned,
+                     ValueRange inputs, Value output);
 
   // Reductions.cpp
   using Term = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
@@ -123,6 +128,7 @@ private:
 
   func::FuncOp function;
   Constants &constants;
+  int64_t largestSequential;
   Hazards hazards;
   ImplicitLocOpBuilder b;
   Block *entry = nullptr;

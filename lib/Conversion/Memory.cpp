@@ -203,6 +203,12 @@ void FunctionLowering::lower(StoreOp op) {
 
 void FunctionLowering::lower(ScatterOp op) {
   Array values = array(op.getValue()), target = array(op.getTarget());
+  if (isForGrid(op, values)) {
+    SmallVector<Value> inputs = runtimeOperands(op.getValue());
+    inputs.append(runtimeOperands(op.getIndices()));
+    return callCombining("scatter", op.getKind(), op.getIsUnsigned(), inputs,
+                         target.materialize(b));
+  }
   size_t indexRank = shapeOf(op.getIndices().front().getType()).size();
   emitLoops(b, ArrayRef(values.sizes).take_front(indexRank), [&](ValueRange outer) {
     SmallVector<Value> place;

@@ -167,6 +167,14 @@ void FunctionLowering::lower(ScanOp op) {
   Array input = array(op.getInput()), output = temporary(input.elementType(), input.sizes);
   define(op, output);
   int64_t along = op.getDimension();
+  if (isForGrid(op, input)) {
+    auto order = llvm::to_vector(llvm::seq(input.rank()));
+    std::rotate(order.begin() + along, order.begin() + along + 1, order.end());
+    Sizes sizes = applyPermutation(input.sizes, order);
+    return callCombining("scan", op.getKind(), op.getIsUnsigned(),
+                         input.rearranged(order, sizes).materialize(b),
+                         output.rearranged(order, sizes).materialize(b));
+  }
   ArrayRef<OpFoldResult> outerSizes = ArrayRef(input.sizes).take_front(along);
   ArrayRef<OpFoldResult> innerSizes = ArrayRef(input.sizes).drop_front(along + 1);
   Value zero = b.create<arith::ConstantIndexOp>(0), one = b.create<arith::ConstantIndexOp>(1);

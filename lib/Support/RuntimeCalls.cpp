@@ -7,7 +7,7 @@ static constexpr StringLiteral serviceNames[] = {"exit",       "host",     "poll
                                                  "sweep",      "list_new", "list_set", "list_get",
                                                  "list_clear", "tape",     "slot"};
 
-static func::CallOp callDeclared(ImplicitLocOpBuilder &b, const Twine &stem, ValueRange operands,
+func::CallOp rf::callDeclared(ImplicitLocOpBuilder &b, const Twine &stem, ValueRange operands,
                                  TypeRange results) {
   FunctionType type = b.getFunctionType(operands.getTypes(), results);
   auto module = b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
@@ -25,8 +25,7 @@ static func::CallOp callDeclared(ImplicitLocOpBuilder &b, const Twine &stem, Val
   return b.create<func::CallOp>(name, results, operands);
 }
 
-/// The part of the callee's name between `prefix` and the number.
-static StringRef calleeAfter(Operation *op, StringRef prefix) {
+StringRef rf::calleeAfter(Operation *op, StringRef prefix) {
   auto call = dyn_cast<func::CallOp>(op);
   StringRef name = call ? call.getCallee() : "";
   return name.consume_front(prefix) ? name.split('.').first : "";

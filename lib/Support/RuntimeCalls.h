@@ -11,6 +11,13 @@ namespace mlir::rf {
 
 using refluent::Service;
 
+/// Calls the declaration named `stem`, which is added if need be.
+func::CallOp callDeclared(ImplicitLocOpBuilder &b, const Twine &stem, ValueRange operands,
+                          TypeRange results);
+
+/// The part of the callee's name between `prefix` and the number. Empty if `op` is no such call.
+StringRef calleeAfter(Operation *op, StringRef prefix);
+
 func::CallOp callService(ImplicitLocOpBuilder &b, Service service, ValueRange operands = {},
                          TypeRange results = {});
 

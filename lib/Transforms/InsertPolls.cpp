@@ -138,6 +138,8 @@ private:
       op->erase();
       return 0;
     }
+    if (op->getName().getStringRef() == "gpu.launch_func")
+      return unknownWork;
     return TypeSwitch<Operation *, int64_t>(op)
         .Case([&](scf::IfOp branch) {
           int64_t onTrue = visit(branch.getThenRegion());

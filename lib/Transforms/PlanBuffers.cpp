@@ -90,8 +90,8 @@ DenseMap<Value, Lifetime> localLifetimes(func::FuncOp function, const Roots &roo
 /// Moves allocations to the stack, or out of loops.
 class Hoisting {
 public:
-  explicit Hoisting(func::FuncOp function)
-      : function(function), roots(function), lifetimes(localLifetimes(function, roots)),
+  Hoisting(func::FuncOp function, bool onDevice)
+      : function(function), onDevice(onDevice), roots(function), lifetimes(localLifetimes(function, roots)),
         b(function.getLoc(), function.getContext()) {
     walkSequential(function, [&](Operation *op) {
       positions.try_emplace(op, positions.size());
@@ -144,10 +144,14 @@ private:
     return lower && upper && *lower < *upper;
   }
 
+  /// On a GPU, all of a loop's lanes run at once.
+  bool confines(Operation *loop) const { return onDevice && holdsLanes(loop); }
+
   /// The outermost loop that the allocation can go before, or null.
   Operation *loopToLeave(memref::AllocOp allocation) {
     if (allocation.getType().hasStaticShape()) {
       SmallVector<Operation *> loops = loopsAround(allocation);
+      loops.erase(llvm::find_if(loops, [&](Operation *loop) { return confines(loop); }), loops.end());
       bool isModest = bytesOf(allocation.getType()) <= largestSpeculated;
       return isModest && !loops.empty() ? loops.back() : nullptr;
     }
@@ -156,7 +160,7 @@ private:
     for (Operation *op = allocation; isLoop(op->getParentOp()); op = left) {
       Operation *loop = op->getParentOp();
       auto exit = firstExit.find(op->getBlock());
-      if (op->getParentRegion() != &loop->getRegion(0) ||
+      if (confines(loop) || op->getParentRegion() != &loop->getRegion(0) ||
           (exit != firstExit.end() && exit->second < positions[op]) ||
           !areValuesDefinedAbove(allocation->getOperands(), loop->getRegion(0)))
         break;
@@ -174,7 +178,7 @@ private:
       return nullptr;
     b.setLoc(allocation.getLoc());
     uint64_t bytes = bytesOf(allocation.getType());
-    bool suitsStack = bytes <= largestOnStack && !roots.escapes(allocation);
+    bool suitsStack = !onDevice && bytes <= largestOnStack && !roots.escapes(allocation);
 
     auto lifetime = lifetimes.find(allocation);
     Shareable *shareable = nullptr;
@@ -254,6 +258,7 @@ private:
   using Shareable = std::multimap<unsigned, Value>;
 
   func::FuncOp function;
+  bool onDevice;
   Roots roots;
   DenseMap<Value, Lifetime> lifetimes;
   ImplicitLocOpBuilder b;
@@ -317,6 +322,8 @@ void freeBuffers(func::FuncOp function) {
 }
 
 struct PlanBuffersPass : rf::impl::PlanBuffersBase<PlanBuffersPass> {
+  using PlanBuffersBase::PlanBuffersBase;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<arith::ArithDialect>();
   }
@@ -325,7 +332,7 @@ struct PlanBuffersPass : rf::impl::PlanBuffersBase<PlanBuffersPass> {
     for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       if (function.isExternal())
         continue;
-      Hoisting(function).run();
+      Hoisting(function, onDevice).run();
       freeBuffers(function);
     }
   }

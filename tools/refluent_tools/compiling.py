@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from refluent._api import DEVICES
-from refluent.compiler import stages
+from refluent._native import DeviceError
+from refluent.compiler import stages, toolkit
 from refluent.errors import CaptureError
 from refluent.runtime.function import CompiledFunction, lower
 from refluent.runtime.lowered import Lowered
@@ -17,27 +18,39 @@ from refluent_tools.loading import load_function
 from refluent_tools.problem import Problem
 
 
-def compile_to_text(
-    source: str, specs: Sequence[str], *, target: str, stage: str, locations: bool
-) -> str:
+def _chip_of(target: str) -> str | None:
+    """No GPU need be present."""
+    if target in toolkit.PTX_VERSIONS:
+        return target
     if target not in DEVICES:
-        raise Problem(f"unknown target {target!r}; the targets are {', '.join(DEVICES)}")
-    if stage not in stages.STAGES:
-        raise Problem(f"unknown stage {stage!r}; the stages are {', '.join(stages.STAGES)}")
+        known = ", ".join([*DEVICES, *toolkit.PTX_VERSIONS])
+        raise Problem(f"unknown target {target!r}; the targets are {known}")
+    return None if target == "cpu" else toolkit.DEFAULT_CHIP
+
+
+def compile_to_text(
+    source: str, specs: Sequence[str], *, target: str, stage: str | None, locations: bool
+) -> str:
+    chip = _chip_of(target)
+    stage, order = stage or ("ptx" if chip else "llvm"), stages.stages_for(chip)
+    if stage not in order:
+        hint = f"; {stage} needs --target cuda" if stage in stages.GPU_STAGES else ""
+        raise Problem(f"unknown stage {stage!r}; the stages are {', '.join(order)}{hint}")
     try:
         if not source.endswith(".mlir"):
-            return _capture(source, specs).ir(stage, locations=locations)
+            return _capture(source, specs).ir(stage, target=chip, locations=locations)
         if specs:
             raise Problem(f"--arg does not apply to {source}, whose types are fixed already")
-        return _resume(Path(source), stage, locations=locations)
-    except stages.CompilerError as error:
+        return _resume(Path(source), stage, chip, locations=locations)
+    except (stages.CompilerError, DeviceError) as error:
         raise Problem(str(error)) from None
 
 
-def explain(source: str, specs: Sequence[str]) -> str:
+def explain(source: str, specs: Sequence[str], *, target: str) -> str:
+    chip = _chip_of(target)
     call, function = parse_call(specs), load_function(source)
     try:
-        return _lower(source, function, call).summary()
+        return _lower(source, function, call).summary(chip)
     except _Refused:
         if call.history.dynamic_axes or call.history.unknown_numbers:
             raise
@@ -71,12 +84,14 @@ def _lower(source: str, function: Callable[..., Any], call: Call) -> Lowered:
         raise _Refused(f"`{name}` does not compile: {error}{hint if is_open else ''}") from None
 
 
-def _resume(path: Path, stage: str, *, locations: bool) -> str:
+def _resume(path: Path, stage: str, chip: str | None, *, locations: bool) -> str:
     try:
         module = stages.load(path.read_text(encoding="utf-8"), str(path))
     except UnicodeDecodeError:
         raise Problem(f"{path} is not MLIR text") from None
-    current = stages.stage_of(module)
-    if stages.STAGES.index(stage) < stages.STAGES.index(current):
+    current, order = stages.stage_of(module), stages.stages_for(chip)
+    if current not in order:
+        raise Problem(f"{path} is at the {current} stage, which belongs to another --target")
+    if order.index(stage) < order.index(current):
         raise Problem(f"{path} is at the {current} stage, and cannot go back to {stage}")
-    return stages.render(module, stage, path.stem, locations=locations)
+    return stages.render(module, stage, path.stem, chip, locations=locations)

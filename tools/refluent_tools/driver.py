@@ -44,12 +44,16 @@ def _parser() -> argparse.ArgumentParser:
             help="one for each argument: an array such as 'f32[8,?]', where ? is a dynamic size;"
             " a NumPy scalar such as f64; int or float; or a Python literal",
         )
-    compile_.add_argument("--target", default="cpu", help="the device (default: cpu)")
+        command.add_argument(
+            "--target",
+            default="cpu",
+            help="cpu (the default), cuda, or a GPU's architecture from sm_70 to sm_90",
+        )
     compile_.add_argument(
         "--emit",
-        default="llvm",
         metavar="STAGE",
-        help="rf, core, linalg, buffers, llvm or asm (default: llvm)",
+        help="rf, core, linalg, and then buffers, llvm (the default) or asm for the CPU,"
+        " or gpu, nvvm or ptx (the default) for a GPU",
     )
     compile_.add_argument("-o", "--output", metavar="FILE", help="write here, not to the terminal")
     compile_.add_argument("--locations", action="store_true", help="show each op's Python line")
@@ -83,7 +87,7 @@ def _compile(options: argparse.Namespace) -> None:
 def _explain(options: argparse.Namespace) -> None:
     from refluent_tools.compiling import explain
 
-    print(explain(options.source, options.arg))
+    print(explain(options.source, options.arg, target=options.target))
 
 
 def _doctor(_: argparse.Namespace) -> None:

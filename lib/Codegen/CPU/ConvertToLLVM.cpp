@@ -1,4 +1,5 @@
 #include "Codegen/CPU/ToLLVM/Steps.h"
+#include "Codegen/GPU/Device.h"
 #include "Support/Passes.h"
 
 namespace mlir::rf {
@@ -44,6 +45,8 @@ LogicalResult adoptCallingConvention(ModuleOp module, const LLVMTypeConverter &t
   // Outlining adds frames.
   for (size_t next = 0; next < frames.size(); ++next) {
     Frame &frame = frames[next];
+    if (module->hasAttr(kernelsName))
+      lowerDeviceCalls(frame);
     shareLanes(frame, frames);
     if (failed(outlineParallelLoops(frame, frames)) || failed(lowerTapes(frame)) ||
         failed(lowerRuntimeCalls(frame)) || failed(lowerAllocations(frame)))
@@ -66,8 +69,14 @@ struct ConvertToLLVMPass : rf::impl::ConvertToLLVMBase<ConvertToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     LLVMTypeConverter types(&getContext());
+    // A GPU's kernels have a conversion of their own, and wait outside meanwhile.
+    Block kernels;
+    for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
+      if (op.getName().getStringRef() == "gpu.module")
+        op.moveBefore(&kernels, kernels.end());
     if (failed(adoptCallingConvention(module, types)) || failed(convertRemainingOps(module, types)))
       return signalPassFailure();
+    module.getBody()->getOperations().splice(module.getBody()->end(), kernels.getOperations());
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
       if (!function.isExternal())
         splitAggregates(function);

@@ -8,6 +8,7 @@ from typing import Any
 from mlir import ir
 
 from refluent import _native
+from refluent.compiler.emit import generic_ops
 
 _SCALAR = {"builtin", "func", "arith", "ub"}
 _LOWERED = _SCALAR | {"complex", "linalg", "math", "memref", "scf"}
@@ -17,6 +18,8 @@ _DIALECTS = {
     "linalg": _LOWERED,
     "buffers": _LOWERED | {"vector"},
     "llvm": {"builtin", "llvm"},
+    "gpu": _LOWERED - {"linalg"} | {"gpu", "llvm"},
+    "nvvm": {"builtin", "gpu", "llvm", "nvvm"},
 }
 _LOOPS = {"scf.for", "scf.while"}
 _EXITS = {
@@ -31,12 +34,23 @@ _EXITS = {
 }
 
 
+def _is_on_stack(access: Any) -> bool:
+    """Only the host's budget for polls is, which is a private function's last parameter."""
+    array = access.operands[access.name == "memref.store"]
+    if not ir.BlockArgument.isinstance(array):
+        return bool(array.owner.name == "memref.alloca")
+    block = ir.BlockArgument(array).owner
+    return "sym_visibility" in block.owner.attributes and array == block.arguments[-1]
+
+
 def _violations(op: Any, stage: str, around: frozenset[str]) -> Iterator[tuple[Any, str]]:
     name = op.name
     if name.partition(".")[0] not in _DIALECTS[stage] or (stage == "core" and name in _EXITS):
         yield op, f"'{name}' is not allowed at the {stage} stage"
-    elif stage == "llvm" and name == "builtin.unrealized_conversion_cast":
-        yield op, "a cast between dialects is left at the llvm stage"
+    elif stage in ("llvm", "nvvm") and name == "builtin.unrealized_conversion_cast":
+        yield op, f"a cast between dialects is left at the {stage} stage"
+    elif stage == "gpu" and name in ("memref.load", "memref.store") and not _is_on_stack(op):
+        yield op, "the host may not touch an array's elements, which are on the device"
     elif "scf.parallel" in around and name == "memref.alloc":
         yield op, "a parallel loop may not allocate"
     elif around & _LOOPS and name == "memref.alloc" and "rf.unrequested_copy" in op.attributes:
@@ -51,6 +65,7 @@ def _violations(op: Any, stage: str, around: frozenset[str]) -> Iterator[tuple[A
                 yield from _violations(inner.operation, stage, around | {name})
 
 
+@generic_ops()
 def verify_stage(module: Any) -> bool:
     """Checks a module against the stage that its `rf.stage` attribute names."""
     op = module.operation

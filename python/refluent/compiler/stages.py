@@ -12,14 +12,20 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 from refluent import _native
-from refluent.compiler import contracts, transforming  # noqa: F401
+from refluent.compiler import contracts, toolkit, transforming  # noqa: F401
+from refluent.compiler.ptx import serialize
 from refluent.ops.builder import Unsupported
 
 STAGES = ("rf", "core", "linalg", "buffers", "llvm", "asm")
+GPU_STAGES = ("rf", "core", "linalg", "gpu", "nvvm", "ptx")
 
 _USES_OF_A_CONTEXT = 100
 _TIDY = """rf-prune-carried, rf-promote-refs, canonicalize, cse, rf-speculate-branches, cse,
            rf-prune-carried"""
+
+_FUSE = "func.func(cse, rf-prune-carried, canonicalize, cse, rf-fuse-kernels)"
+# On a GPU, the most elements that one thread scans or scatters, and that one block takes.
+_LARGEST_SEQUENTIAL, _LARGEST_FOR_TEAM = 256, 16384
 
 _dump_numbers, _context_uses = itertools.count(1), itertools.count()
 
@@ -34,8 +40,7 @@ def pipeline(stage: str) -> str:
     target = _native.host_target()
     return {
         "core": f"func.func(rf-lower-exits, {_TIDY})",
-        "linalg": """rf-convert-to-linalg,
-                     func.func(cse, rf-prune-carried, canonicalize, cse, rf-fuse-kernels)""",
+        "linalg": f"rf-convert-to-linalg, {_FUSE}",
         "buffers": f"""func.func(rf-tile-kernels, rf-skew-loops), rf-outline-lanes,
                        rf-vectorize-lanes{{vector-bits={target["vector_bits"]}}},
                        rf-plan-buffers, rf-insert-polls""",
@@ -43,6 +48,26 @@ def pipeline(stage: str) -> str:
                     rf-vectorize-kernels{{vector-bits={target["vector_bits"]}}},
                     rf-lower-math{{isa={target["isa"]}}}, cse, rf-convert-to-llvm""",
     }[stage]
+
+
+def gpu_pipeline(stage: str) -> str:
+    """Likewise for a GPU. REFLUENT_GPU_GRIDS=1 treats small arrays as it would large ones."""
+    is_forced = os.environ.get("REFLUENT_GPU_GRIDS") == "1"
+    sequential, team = (0, 0) if is_forced else (_LARGEST_SEQUENTIAL, _LARGEST_FOR_TEAM)
+    return {
+        "core": pipeline("core"),
+        "linalg": f"rf-convert-to-linalg{{largest-sequential={sequential}}}, {_FUSE}",
+        "gpu": f"""rf-gpu-prepare, rf-gpu-expand-routines, func.func(rf-prune-carried, cse,
+                   rf-gpu-fuse-rows{{largest-for-team={team}}}), rf-plan-buffers{{on-device=true}},
+                   rf-gpu-place-kernels{{largest-for-team={team}}}, rf-gpu-outline-kernels,
+                   func.func(cse), rf-insert-polls""",
+        "nvvm": "rf-gpu-convert-to-nvvm, rf-convert-to-llvm",
+    }[stage]
+
+
+def stages_for(target: str | None) -> tuple[str, ...]:
+    """A target is a GPU's architecture, such as `sm_80`, or None for the CPU."""
+    return GPU_STAGES if target else STAGES
 
 
 def new_context() -> ir.Context:
@@ -85,19 +110,26 @@ def stage_of(module: ir.Module) -> str:
     return str(attributes["rf.stage"].value) if "rf.stage" in attributes else "rf"
 
 
-def advance(module: ir.Module, last: str, name: str = "module") -> None:
+def advance(module: ir.Module, last: str, name: str = "module", target: str | None = None) -> None:
     """Lowers a module in place, from the stage that it is at to `last`."""
-    if last not in STAGES:
-        raise ValueError(f"unknown stage {last!r}; the stages are {', '.join(STAGES)}")
+    order, passes_for = stages_for(target), gpu_pipeline if target else pipeline
+    if last not in order:
+        raise ValueError(f"unknown stage {last!r}; the stages are {', '.join(order)}")
     first = stage_of(module)
-    if first not in STAGES[: STAGES.index(last) + 1]:
+    if first not in order[: order.index(last) + 1]:
         raise ValueError(f"the {last} stage does not follow {first!r}")
+    if target:
+        if target not in toolkit.PTX_VERSIONS:
+            known = ", ".join(toolkit.PTX_VERSIONS)
+            raise ValueError(f"unknown target {target!r}; the targets are {known}")
+        module.operation.attributes["rf.target"] = ir.StringAttr.get(target, module.context)
     folder = os.environ.get("REFLUENT_DUMP")
     stem = f"{os.getpid()}-{next(_dump_numbers)}-{re.sub(r'[^\w]', '_', name)[:80]}"
     is_careful = bool(folder or os.environ.get("REFLUENT_VERIFY"))
-    for stage in STAGES[STAGES.index(first) : min(STAGES.index(last), STAGES.index("llvm")) + 1]:
+    # The last stage is text, which is made from the one before.
+    for stage in order[:-1][order.index(first) : order.index(last) + 1]:
         if stage != first:
-            _run(module, pipeline(stage), stage, verify_each=is_careful)
+            _run(module, passes_for(stage), stage, verify_each=is_careful)
         if stage != first and stage == "core":
             _expand_transforms(module, is_careful=is_careful)
         module.operation.attributes["rf.stage"] = ir.StringAttr.get(stage, module.context)
@@ -106,7 +138,7 @@ def advance(module: ir.Module, last: str, name: str = "module") -> None:
             _run(module, "rf-verify-stage" if is_careful else "", stage, verify_each=True)
         if folder:
             Path(folder).mkdir(parents=True, exist_ok=True)
-            Path(folder, f"{stem}.{STAGES.index(stage)}-{stage}.mlir").write_text(
+            Path(folder, f"{stem}.{order.index(stage)}-{stage}.mlir").write_text(
                 text_of(module, locations=True)
             )
 
@@ -136,7 +168,24 @@ def text_of(module: ir.Module, *, locations: bool = False) -> str:
     return str(module.operation.get_asm(enable_debug_info=locations))
 
 
-def render(module: ir.Module, stage: str, name: str = "module", *, locations: bool = False) -> str:
+def ptx(module: ir.Module) -> str:
+    """The kernels of a module at the nvvm stage, which is left as it is."""
+    try:
+        return serialize(module)
+    except ir.MLIRError as error:
+        raise CompilerError(f"the ptx stage failed: {error}") from None
+
+
+def render(
+    module: ir.Module,
+    stage: str,
+    name: str = "module",
+    target: str | None = None,
+    *,
+    locations: bool = False,
+) -> str:
     """Lowers a module in place, and gives the text of a stage."""
-    advance(module, stage, name)
+    advance(module, stage, name, target)
+    if stage == "ptx":
+        return ptx(module)
     return _native.assembly(module) if stage == "asm" else text_of(module, locations=locations)

@@ -5,37 +5,62 @@ from __future__ import annotations
 import re
 
 from refluent.capture.session import Captured
-from refluent.compiler import stages
+from refluent.compiler import placement, stages, toolkit
 from refluent.compiler.emit import emit
 from refluent.compiler.stack import with_room_for
+from refluent.runtime.loading import target_of
 
 
 class Lowered:
-    def __init__(self, captured: Captured) -> None:
-        self._captured = captured
+    def __init__(self, captured: Captured, device: str = "cpu") -> None:
+        self._captured, self._device = captured, device
 
-    def ir(self, stage: str = "rf", *, locations: bool = False) -> str:
-        """The text of a stage: `rf`, `core`, `linalg`, `buffers`, `llvm` or `asm`."""
-        graph = self._captured.graph
+    def ir(self, stage: str = "rf", *, target: str | None = None, locations: bool = False) -> str:
+        """The text of a stage: `rf`, `core`, `linalg`, and then `buffers`, `llvm` or `asm` for the
+        CPU, or `gpu`, `nvvm` or `ptx` for a GPU.
+
+        `target` is a GPU's architecture, such as `sm_90`. It defaults to the function's device.
+        """
+        graph, target = self._captured.graph, target or target_of(self._device)
+        if stage in stages.GPU_STAGES and stage not in stages.STAGES:
+            target = target or toolkit.DEFAULT_CHIP
+        elif stage in stages.STAGES and stage not in stages.GPU_STAGES:
+            target = None
 
         def render() -> str:
             module = emit(graph, stages.new_context())
-            return stages.render(module, stage, graph.name, locations=locations)
+            return stages.render(module, stage, graph.name, target, locations=locations)
 
         return with_room_for(graph, render)
 
-    def summary(self) -> str:
+    def summary(self, target: str | None = None) -> str:
         """What the call becomes, and what is guarded, in words."""
-        text = self.ir("buffers")
-        shared = text.count("scf.parallel") + text.count("rf.lanes =")
-        routines = re.findall(r"call @routine\.(\w+)", text)
+        target = target or target_of(self._device)
         return "\n".join(
             [
                 f"`{self._captured.graph.name}` compiles whole.",
-                f"Kernels: {text.count('linalg.generic')}",
-                f"Loops shared among threads: {shared}",
-                f"Library routines: {', '.join(sorted(set(routines))) or 'none'}",
+                *(self._on_gpu(target) if target else self._on_cpu()),
                 "Guards:",
                 *(f"  {guard}" for guard in self._captured.outside.explanations if guard),
             ]
         )
+
+    def _on_cpu(self) -> list[str]:
+        text = self.ir("buffers")
+        shared = text.count("scf.parallel") + text.count("rf.lanes =")
+        routines = re.findall(r"call @routine\.(\w+)", text)
+        return [
+            f"Kernels: {text.count('linalg.generic')}",
+            f"Loops shared among threads: {shared}",
+            f"Library routines: {', '.join(sorted(set(routines))) or 'none'}",
+        ]
+
+    def _on_gpu(self, target: str) -> list[str]:
+        graph = self._captured.graph
+
+        def describe() -> list[str]:
+            module = emit(graph, stages.new_context())
+            stages.advance(module, "gpu", graph.name, target)
+            return placement.describe(module)
+
+        return with_room_for(graph, describe)

@@ -1,6 +1,7 @@
 // Passes values between compiled code and the runtime, as the words of Runtime/Operand.h.
 
 #include "Codegen/CPU/Entry.h"
+#include "Codegen/CPU/ToLLVM/Operands.h"
 #include "Codegen/CPU/ToLLVM/Steps.h"
 #include "Runtime/Operand.h"
 #include "Runtime/Routines.h"
@@ -44,18 +45,18 @@ static int rankOf(Type type) {
   return isa<MemRefType>(type) ? cast<MemRefType>(type).getRank() : 0;
 }
 
-static int64_t headerOf(Type type) {
+int64_t rf::headerOf(Type type) {
   return refluent::operandHeader(*elementOf(type), rankOf(type), isa<MemRefType>(type));
 }
 
-static int64_t wordCount(TypeRange types) {
+int64_t rf::wordCount(TypeRange types) {
   int64_t count = 0;
   for (Type type : types)
     count += refluent::operandWords(rankOf(type));
   return count;
 }
 
-static void writeOperands(Frame &frame, ValueRange values, Value words) {
+void rf::writeOperands(Frame &frame, ValueRange values, Value words) {
   int64_t at = 0;
   for (Value value : values) {
     frame.storeWord(frame.word(headerOf(value.getType())), words, at);
@@ -128,7 +129,7 @@ static Value requestService(Frame &frame, Service service, ValueRange operands,
       .getResult();
 }
 
-static Value addressOfName(Frame &frame, StringRef name) {
+Value rf::addressOfName(Frame &frame, StringRef name) {
   std::string symbol = ("name." + name).str();
   auto global = frame.symbols.lookup<LLVM::GlobalOp>(symbol);
   if (!global) {

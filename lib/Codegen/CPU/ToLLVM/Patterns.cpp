@@ -46,11 +46,31 @@ LogicalResult expandExtremum(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// LLVM leaves the other seven bits of a stored `i1` unspecified, and NumPy reads them.
+void storeBooleansAsBytes(ModuleOp module) {
+  module.walk([](Operation *op) {
+    ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
+    if (auto store = dyn_cast<LLVM::StoreOp>(op);
+        store && store.getValue().getType().isInteger(1)) {
+      b.setInsertionPoint(op);
+      store.getValueMutable().assign(b.create<LLVM::ZExtOp>(b.getI8Type(), store.getValue()));
+    } else if (auto load = dyn_cast<LLVM::LoadOp>(op); load && load.getType().isInteger(1)) {
+      b.setInsertionPoint(op);
+      Value byte = b.create<LLVM::LoadOp>(b.getI8Type(), load.getAddr());
+      Value zero = b.create<LLVM::ZeroOp>(b.getI8Type());
+      load.replaceAllUsesWith(b.create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ne, byte, zero).getRes());
+      load.erase();
+    }
+  });
+}
+
+} // namespace
+
 /// Memrefs that differ only in element type have the same descriptor, so every chain of casts
 /// should come back to a type that it has passed.
-LogicalResult removeCasts(ModuleOp module) {
+LogicalResult rf::removeCasts(Operation *module) {
   SmallVector<UnrealizedConversionCastOp> casts;
-  module.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  module->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
   auto inputOf = [](Value value) {
     auto op = value.getDefiningOp<UnrealizedConversionCastOp>();
     return op && op->getNumOperands() == 1 ? op->getOperand(0) : Value();
@@ -74,45 +94,29 @@ LogicalResult removeCasts(ModuleOp module) {
   return success();
 }
 
-/// LLVM leaves the other seven bits of a stored `i1` unspecified, and NumPy reads them.
-void storeBooleansAsBytes(ModuleOp module) {
-  module.walk([](Operation *op) {
-    ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
-    if (auto store = dyn_cast<LLVM::StoreOp>(op);
-        store && store.getValue().getType().isInteger(1)) {
-      b.setInsertionPoint(op);
-      store.getValueMutable().assign(b.create<LLVM::ZExtOp>(b.getI8Type(), store.getValue()));
-    } else if (auto load = dyn_cast<LLVM::LoadOp>(op); load && load.getType().isInteger(1)) {
-      b.setInsertionPoint(op);
-      Value byte = b.create<LLVM::LoadOp>(b.getI8Type(), load.getAddr());
-      Value zero = b.create<LLVM::ZeroOp>(b.getI8Type());
-      load.replaceAllUsesWith(b.create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ne, byte, zero).getRes());
-      load.erase();
-    }
-  });
-}
-
-} // namespace
-
-LogicalResult rf::convertStructuredControlFlow(ModuleOp module) {
-  RewritePatternSet patterns(module.getContext());
+LogicalResult rf::convertStructuredControlFlow(Operation *module) {
+  RewritePatternSet patterns(module->getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
-  ConversionTarget target(*module.getContext());
+  ConversionTarget target(*module->getContext());
   target.addIllegalDialect<scf::SCFDialect>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
   return applyPartialConversion(module, target, std::move(patterns));
 }
 
-LogicalResult rf::convertRemainingOps(ModuleOp module, LLVMTypeConverter &types) {
+void rf::populateArithmeticPatterns(LLVMTypeConverter &types, RewritePatternSet &patterns) {
   constexpr int overUpstream = 2;
-  RewritePatternSet patterns(module.getContext());
   patterns.add<PoisonToZero>(types);
   patterns.add(expandExtremum<arith::MaximumFOp, arith::CmpFPredicate::OGT>, overUpstream);
   patterns.add(expandExtremum<arith::MinimumFOp, arith::CmpFPredicate::OLT>, overUpstream);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
-  populateMathToLLVMConversionPatterns(types, patterns);
   populateComplexToLLVMConversionPatterns(types, patterns);
+}
+
+LogicalResult rf::convertRemainingOps(ModuleOp module, LLVMTypeConverter &types) {
+  RewritePatternSet patterns(module.getContext());
+  populateArithmeticPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
   vector::populateVectorBroadcastLoweringPatterns(patterns);
   vector::populateVectorMaskOpLoweringPatterns(patterns);
   vector::populateVectorMaskMaterializationPatterns(patterns, /*force32BitVectorIndices=*/false);

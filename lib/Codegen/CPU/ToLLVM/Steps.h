@@ -21,6 +21,9 @@ LogicalResult outlineParallelLoops(Frame &frame, std::deque<Frame> &frames);
 /// Hands each call of a function of lanes to the runtime, as a task whose frame joins `frames`.
 void shareLanes(Frame &frame, std::deque<Frame> &frames);
 
+/// In a program for a GPU, lowers the launches, and the calls that have a form for the device.
+void lowerDeviceCalls(Frame &frame);
+
 /// Lowers the calls that make tapes and find their rows.
 LogicalResult lowerTapes(Frame &frame);
 
@@ -30,7 +33,13 @@ LogicalResult lowerRuntimeCalls(Frame &frame);
 /// Takes heap buffers from the runtime, and moves stack buffers to the start of the function.
 LogicalResult lowerAllocations(Frame &frame);
 
-LogicalResult convertStructuredControlFlow(ModuleOp module);
+LogicalResult convertStructuredControlFlow(Operation *module);
+
+/// For the `arith` and `complex` dialects.
+void populateArithmeticPatterns(LLVMTypeConverter &types, RewritePatternSet &patterns);
+
+/// Removes the casts between dialects, which must cancel.
+LogicalResult removeCasts(Operation *module);
 
 /// Converts all that is left, mostly with upstream's patterns.
 LogicalResult convertRemainingOps(ModuleOp module, LLVMTypeConverter &types);
