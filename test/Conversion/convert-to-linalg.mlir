@@ -140,6 +140,13 @@ func.func @large_product_calls_the_library(%x: tensor<64x64xf64>) -> tensor<64x6
   return %y : tensor<64x64xf64>
 }
 
+// CHECK-LABEL: func @scaled_product_has_a_routine_of_its_own(
+// CHECK:         call @routine.matmul_scaled(%arg0, %arg0,
+func.func @scaled_product_has_a_routine_of_its_own(%x: tensor<64x64xf64>) -> tensor<64x64xf64> {
+  %y = rf.matmul %x, %x {rf.scaled} : tensor<64x64xf64>, tensor<64x64xf64>
+  return %y : tensor<64x64xf64>
+}
+
 // CHECK-LABEL: func @product_with_a_vector_is_a_kernel(
 // CHECK:         iterator_types = ["parallel", "reduction"]} ins(%arg0, %arg1 :
 func.func @product_with_a_vector_is_a_kernel(%x: tensor<64x64xf64>, %v: tensor<64xf64>) -> tensor<64x1xf64> {

@@ -1,5 +1,6 @@
-"""Checks many functions' derivatives in one compilation, against differences of the plain ones."""
+"""Checks many functions' derivatives in each compilation, against differences of the plain ones."""
 
+import itertools
 import warnings
 from typing import NamedTuple
 
@@ -7,9 +8,10 @@ import numpy as np
 
 import refluent as rf
 
-# The step of the differences, and the tolerance, for each precision.
+# The tolerance for each precision.
 TOLERANCES = {np.float64: 2e-6, np.float32: 2e-3, np.float16: 5e-2}
 STEP = 1e-4
+CASES_PER_COMPILATION = 6
 
 
 class Case(NamedTuple):
@@ -26,15 +28,15 @@ def as_tuple(result):
 def weighed(result, weights):
     """Not linear, so that even a linear function has a second derivative to get wrong."""
     total = 0.0
-    for part, weight in zip(as_tuple(result), weights):
-        total = total + np.sum(np.real(part * weight * (1 + 0.25 * part)))
+    for part, weight in zip(as_tuple(result), weights, strict=True):
+        total = total + np.vdot(weight, part * (1 + 0.25 * part)).real
     return total
 
 
 def dot(gradients, directions):
     total = 0.0
-    for gradient, direction in zip(gradients, directions):
-        total = total + np.sum(np.real(gradient * direction))
+    for gradient, direction in zip(gradients, directions, strict=True):
+        total = total + np.vdot(np.conj(direction), gradient).real
     return total
 
 
@@ -58,7 +60,13 @@ def differences(function):
     return first, (16 * (f[1] + f[-1]) - (f[2] + f[-2]) - 30 * f[0]) / (12 * STEP**2)
 
 
-def check_cases(cases, *, precision=np.float64, is_dynamic=False, second=True):
+def check_cases(cases, **options):
+    chunks = itertools.batched(cases, CASES_PER_COMPILATION)
+    faults = [fault for chunk in chunks for fault in faults_of(chunk, **options)]
+    assert not faults, "\n".join(faults)
+
+
+def faults_of(cases, *, precision=np.float64, is_dynamic=False, second=True):
     """Along a random direction: reverse mode, forward mode, and reverse mode of reverse mode."""
     rng, functions = np.random.default_rng(0), tuple(case.function for case in cases)
     points, directions, weights, wanted = [], [], [], []
@@ -83,19 +91,19 @@ def check_cases(cases, *, precision=np.float64, is_dynamic=False, second=True):
         def losses(points):
             return [
                 weighed(function(*[fresh(x) for x in point]), weight)
-                for function, point, weight in zip(functions, points, weights)
+                for function, point, weight in zip(functions, points, weights, strict=True)
             ]
 
         def slopes(points):
             gradients = rf.grad(lambda p: sum(losses(p)))(points)
-            found = [dot(g, d) for g, d in zip(gradients, directions)]
+            found = [dot(g, d) for g, d in zip(gradients, directions, strict=True)]
             return sum(found), found
 
         forward = rf.jvp(losses, (points,), (directions,))[1]
         if not second:
             return slopes(points)[1], forward
         curvatures, backward = rf.grad(slopes, has_aux=True)(points)
-        return backward, forward, [dot(c, d) for c, d in zip(curvatures, directions)]
+        return backward, forward, [dot(c, d) for c, d in zip(curvatures, directions, strict=True)]
 
     flat, spans = [], []
     for column in (points, directions, weights):
@@ -118,7 +126,7 @@ def check_cases(cases, *, precision=np.float64, is_dynamic=False, second=True):
         for case, got, want in zip(cases, found, wanted, strict=True):
             if not abs(got - want[order]) <= limit * max(1, abs(want[order]), abs(want[0])):
                 faults.append(f"{case.name}, {mode}: {got} is not {want[order]}")
-    assert not faults, "\n".join(faults)
+    return faults
 
 
 def fresh(x):

@@ -8,12 +8,12 @@ from typing import Any
 
 from refluent.ops import elementwise
 from refluent.ops.builder import builder
-from refluent.ops.values import Numeric
+from refluent.ops.values import Array, Numeric, Scalar
 
 
 def detached(x: Any) -> Any:
     """The same number or array, with no derivative."""
-    if not isinstance(x, Numeric) or not builder().may_differentiate():
+    if not isinstance(x, Array | Scalar) or not builder().may_differentiate():
         return x
     return replace(x, var=builder().add("rf.detach", [x.var], [x.var.type]).results[0])
 

@@ -21,6 +21,7 @@ from refluent.ops.library.real_formulas import (
     pick,
     repeated_product,
 )
+from refluent.ops.smoothing import with_derivative_of
 from refluent.ops.values import Numeric, shape_of
 
 type Pair = tuple[Any, Any]
@@ -132,7 +133,9 @@ def _safe_scale(magnitude: Any) -> Any:
 
 def _sqrt(x: Any, y: Any) -> Pair:
     scale = _safe_scale(np.maximum(abs(x), abs(y)))
-    large = np.sqrt((_size(x * scale) + np.hypot(x * scale, y * scale)) / 2) / np.sqrt(scale)
+    large = np.sqrt((pick(x < 0, -x, x) * scale + np.hypot(x * scale, y * scale)) / 2) / np.sqrt(
+        scale
+    )
     small = pick(large == 0, 0.0, _size(y) / (2 * large))
     real, imag = pick(x < 0, small, large), np.copysign(pick(x < 0, large, small), y)
     return pick(is_infinite(y), math.inf, real), pick(is_infinite(y), y, imag)
@@ -221,7 +224,12 @@ def _power(z: Any, exponent: Any) -> Any:
         result = np.exp(exponent * np.log(z))
         _assume_regular(np.isfinite(result) | (z == 0))
     at_zero = pick(unary("real", exponent) > 0, z.dtype.type(0), complex(math.nan, math.nan))
-    return pick(exponent == 0, 1, pick(z == 0, at_zero, result))
+    value = pick(exponent == 0, 1, pick(z == 0, at_zero, result))
+
+    def smooth() -> Any:
+        return pick(z == 0, pick(exponent == 1, z, pick(exponent == 2, z * z, value)), result)
+
+    return with_derivative_of(value, smooth)
 
 
 def _either_part(test: Formula) -> Formula:

@@ -26,7 +26,7 @@ def _edges(active: Activity, node: Node) -> Iterator[tuple[Var, Var]]:
 
 
 def refuse_flow_through_bits(active: Activity) -> None:
-    """The derivative would otherwise be a silent zero, or belong to a value that was overwritten."""
+    """The derivative would otherwise be a silent zero, or that of an overwritten value."""
     storage, around = active.storage, active.storage.around
     views = [node for node in around.nodes if _shows_bits(node)]
     if not views:

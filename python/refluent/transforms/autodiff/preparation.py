@@ -106,7 +106,7 @@ def _side_taken(e: Emitter, condition: Var, tested: Var, made: dict[Var, Node]) 
 def read_before_broadcast(e: Emitter, around: Surroundings, node: Node) -> list[Node] | None:
     """What is stored, and what is added to a shadow, is then only as large as the source."""
     view = around.definitions.get(node.operands[0]) if node.name == "rf.read" else None
-    if not view or view.name != "rf.broadcast":
+    if not view or view.name != "rf.broadcast" or node.results[0] in around.copied_in_order:
         return None
     source = view.operands[0]
     read = Node("rf.read", [source], [Var(value_type(source.type))], node.attributes, node.location)

@@ -34,8 +34,8 @@ CONSTANT = frozenset(
         *("alloc", "alloc_like", "tape", "list_new", "linearize"),
     )
 )
-# How many of its leading operands a routine's results vary with.
-_VARYING_INPUTS = {"argsort": 0, "nonzero": 0, "solve": 2, "lstsq": 2}
+# Their results are positions.
+CONSTANT_ROUTINES = frozenset({"argsort", "nonzero"})
 _WITH_INDICES = VIEWS | {"rf.extract", "rf.load", "rf.gather", "rf.list_get"}
 
 
@@ -57,7 +57,9 @@ def differentiable_operands(node: Node) -> Sequence[int]:
     if node.name in _WITH_INDICES:
         return (0,)
     if node.name == "rf.routine":
-        return range(_VARYING_INPUTS.get(node.attributes["routine"], 1))
+        # Its scalars are flags, sizes and thresholds.
+        arrays = [i for i, x in enumerate(node.operands) if x.type.kind == "tensor"]
+        return () if node.attributes["routine"] in CONSTANT_ROUTINES else arrays
     if node.name in ("rf.unary", "rf.binary") and key_of(node) not in RULES:
         return [i for i, slope in enumerate(_slopes(node)) if slope]
     if node.name == "rf.cast" and node.operands[0].type.element[0] == "f":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 
 from refluent.ops.graph import I64, Node, Var
@@ -10,16 +9,13 @@ from refluent.ops.kinds import BINARY
 from refluent.transforms.autodiff.linear import LinearEmitter
 from refluent.transforms.autodiff.rules import Tangents, decomposition, rule
 from refluent.transforms.autodiff.storage import Storage
+from refluent.transforms.autodiff.trace import IN_ORDER
+from refluent.transforms.autodiff.transposes import element_count
 from refluent.transforms.emitter import Size
 from refluent.transforms.terms import Term
 
-_IN_ORDER = "rf.in_order"
 # Sums are linear, and so are transposed as they are.
 _NONLINEAR = [kind for kind in BINARY if kind != "add"]
-
-
-def _count(e: LinearEmitter, sizes: Sequence[Size]) -> Size:
-    return functools.reduce(functools.partial(e.arithmetic, "mul"), sizes, 1)
 
 
 def _item(e: LinearEmitter, x: Var, indices: Sequence[Size]) -> Var:
@@ -51,7 +47,7 @@ def _product(e: LinearEmitter, node: Node, tangents: Tangents) -> Tangents:
     shape = e.shape(x)
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     order, last = [*kept, *axes], len(kept)
-    outer, count = [shape[axis] for axis in kept], _count(e, [shape[axis] for axis in axes])
+    outer, count = [shape[axis] for axis in kept], element_count(e, [shape[axis] for axis in axes])
 
     def in_rows(var: Var) -> Var:
         moved = e.transpose(var, order)
@@ -109,7 +105,7 @@ def _sort(e: LinearEmitter, node: Node, tangents: Tangents) -> Tangents:
 def _scatter(e: LinearEmitter, node: Node, _: Storage) -> Sequence[Var]:
     values, target, *indices = node.operands
     shape, rank = e.shape(values), len(indices[0].type.shape)
-    count = _count(e, shape[:rank])
+    count = element_count(e, shape[:rank])
     values = e.reshape(values, [count, *e.shape(target)[len(indices) :]])
     indices = [e.reshape(index, [count]) for index in indices]
 
@@ -129,7 +125,7 @@ def _overlapping_copy(e: LinearEmitter, node: Node, storage: Storage) -> Sequenc
     (value, target), around = node.operands, storage.around
     read = around.definitions.get(value)
     if (
-        _IN_ORDER not in node.attributes
+        IN_ORDER not in node.attributes
         or len(target.type.shape) != 1
         or not (read and read.name == "rf.read" and "rf.requested" not in read.attributes)
         or not around.storage(read.operands[0]) & around.storage(target)

@@ -82,8 +82,8 @@ def _pull_of_dropped_values(a: Matrix, da: Matrix, values: Var, rank: Var) -> Ma
         is_mixed = row_is_kept.differs(column_is_kept)
         low, high = column.where(row_is_kept, row), row.where(row_is_kept, column)
         weights = [(low / gap / 2).where(is_mixed, 0) for gap in (high - low, -high - low)]
-        found = zip((u, vh, *weights), layouts, strict=True)
-        return [e.retyped(factor.var, shape) for factor, (_, shape) in found]
+        found = zip((u.var, vh.var, *(w.var for w in weights)), layouts, strict=True)
+        return [e.retyped(factor, shape) for factor, (_, shape) in found]
 
     u, vh, hermitian, skew = e.branch(
         e.reduce("bit_or", e.compare("lt", ranks, k)),

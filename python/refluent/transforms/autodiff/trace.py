@@ -18,6 +18,8 @@ from refluent.transforms.program import (
 
 # Stands where the trace goes on inside a branch.
 SEAM = "seam"
+# The attribute of an `rf.write` that takes no snapshot of the ref that its value was read from.
+IN_ORDER = "rf.in_order"
 
 
 class Trace:
@@ -100,6 +102,8 @@ class Surroundings:
         self.definitions = definitions(n for body in program.bodies() for n in body.nodes)
         self.aliases = Aliases(self.nodes, self.definitions)
         self.undefined = maybe_undefined(self.nodes)
+        # What is read element by element while it is being written elsewhere.
+        self.copied_in_order = {n.operands[0] for n in self.nodes if IN_ORDER in n.attributes}
         self._overlaps: dict[Var, object] = {}
         # The strides of the arguments that are not dense.
         self.strides: dict[Var, list[int]] = {}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from refluent.ops.graph import Node, Var
 from refluent.ops.kinds import NO_DERIVATIVE
@@ -209,10 +208,17 @@ def transpose_write(e: LinearEmitter, adjoints: Adjoints, node: Node) -> None:
     adjoints.add(value, taken)
 
 
+def element_count(e: LinearEmitter, sizes: Sequence[Size]) -> Size:
+    count: Size = 1
+    for size in sizes:
+        count = e.arithmetic("mul", size, count)
+    return count
+
+
 def _of_last_writers(e: LinearEmitter, taken: Var, target: Var, indices: list[Var]) -> Var:
     """Where a scatter names a place twice, only the later value stays."""
     shape = e.shape(indices[0])
-    count = functools.reduce(functools.partial(e.arithmetic, "mul"), shape, 1)
+    count = element_count(e, shape)
     if count in (0, 1):
         return taken
     order = e.reshape(e.iota(count), shape)
