@@ -135,11 +135,11 @@ def main() -> int:
             a, b = np.array(ours["result"]), np.array(theirs["result"])
             agrees = a.shape == b.shape and bool(np.allclose(a, b, rtol=0, atol=1e-3))
             all_agree &= agrees
-            print(
-                f"{name:9} Refluent {ours['steady'] * 1e3:7.1f} ms (first call {ours['first']:.1f} s)"
-                f"  PyTorch {theirs['steady'] * 1e3:7.1f} ms"
-                f"  {theirs['steady'] / ours['steady']:.2f}x  results {'agree' if agrees else 'DIFFER'}"
-            )
+            for label, timing in (("Refluent", ours), ("PyTorch", theirs)):
+                steady, first = timing["steady"] * 1e3, timing["first"]
+                print(f"{name:9} {label:9} {steady:7.1f} ms, first call {first:.1f} s")
+            ratio, verdict = theirs["steady"] / ours["steady"], "agree" if agrees else "DIFFER"
+            print(f"{name:9} {ratio:.2f}x PyTorch's speed; the results {verdict}")
     return 0 if all_agree else 1
 
 

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from mlir import ir
+from mlir._mlir_libs._mlir import globals as bindings
 
 from refluent.ops.graph import Block, Case, Graph, Location, Node, Subroutine, Type, Var, element_of
 
 
+@contextmanager
+def generic_ops() -> Iterator[None]:
+    """Stops the bindings from importing a class for each op, and from searching anew for ours."""
+    usual, bindings.dialect_search_modules = bindings.dialect_search_modules, []
+    try:
+        yield
+    finally:
+        # Another thread may have been in here already, and it has the real list.
+        bindings.dialect_search_modules = usual or bindings.dialect_search_modules
+
+
 def emit(graph: Graph, context: ir.Context) -> ir.Module:
-    with context:
+    with context, generic_ops():
         return _Emitter().module(graph)
 
 

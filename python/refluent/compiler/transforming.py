@@ -10,7 +10,7 @@ from typing import Any
 from mlir import ir
 
 from refluent import _native
-from refluent.compiler.emit import replace_functions
+from refluent.compiler.emit import generic_ops, replace_functions
 from refluent.ops.builder import Unsupported
 
 PASSES = {
@@ -29,6 +29,7 @@ def wanted_by(module: Any) -> list[str]:
     return [name for name, request in _REQUESTS.items() if request.search(text)]
 
 
+@generic_ops()
 def run(name: str, module: Any) -> bool:
     """Says whether the pass changed anything. Raises `Unsupported` at the op that stopped it."""
     # Imported here, so that a program without transforms does not wait for them.
