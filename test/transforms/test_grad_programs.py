@@ -317,3 +317,19 @@ def test_the_gradient_of_a_batch_is_a_batch(lane, shape):
     check_gradient(total, *args, argnums=(0, 1, 2), plain=in_turn)
     core = rf.jit(rf.value_and_grad(total, (0, 1, 2))).lower(*args).ir("core")
     assert core.count("{rf.lanes}") == 2
+
+
+@pytest.mark.parametrize("rows", [4, 64])
+@pytest.mark.parametrize("columns", [(), (5,)])
+def test_a_product_that_is_left_unused_leaks_no_nan(rows, columns):
+    def unless_broken(w, x):
+        y = x @ w
+        return y.sum() if np.isfinite(y).all() else w.sum()
+
+    def without_padding(w, x):
+        return (x @ w)[:-1].sum()
+
+    x, w = values(rows, 40), values(40, *columns)
+    x[-1] = np.nan
+    np.testing.assert_array_equal(rf.grad(unless_broken)(w, x), np.ones_like(w))
+    np.testing.assert_allclose(rf.grad(without_padding)(w, x).T, x[:-1].sum(0) + 0 * w.T)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from refluent.ops.graph import Node, Var
 from refluent.transforms.autodiff.adjoints import Adjoints
 from refluent.transforms.autodiff.linear import LinearEmitter
@@ -19,11 +21,7 @@ SMALLEST_WORTH_GATHERING = 1024
 def add_product(
     e: LinearEmitter, adjoints: Adjoints, var: Var, left: Var, right: Var, like: Node
 ) -> None:
-    def product(a: Var, b: Var) -> Var:
-        result = e.matmul(a, b)
-        e.nodes[-1].attributes.update(like.attributes)
-        return result
-
+    product = functools.partial(_scaled_product, e) if SCALED in like.attributes else e.matmul
     *batch, rows, terms = left.type.shape
     columns = right.type.shape[-1]
     if not (
@@ -53,3 +51,17 @@ def add_product(
     e.branch(is_full, lambda: flush(capacity))
     e.store(e.select(is_full, 0, used), counter)
     adjoints.defer(var, lambda: flush(e.element(counter)))
+
+
+def _scaled_product(e: LinearEmitter, a: Var, b: Var) -> Var:
+    def careful() -> list[Var]:
+        result = e.matmul(a, b)
+        e.nodes[-1].attributes[SCALED] = True
+        return [result]
+
+    # The library looks for NaN in its own results, but a matrix times a vector is a kernel.
+    is_vector = 1 in (a.type.shape[-2], b.type.shape[-1]) and a.type.element[0] == "f"
+    if not is_vector or (a.type.shape[-1] or 0) < _THIN:
+        return careful()[0]
+    quick = e.matmul(a, b)
+    return e.branch(e.reduce("bit_or", e.compare("ne", quick, quick)), careful, lambda: [quick])[0]

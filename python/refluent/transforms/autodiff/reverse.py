@@ -14,7 +14,6 @@ from refluent.transforms.autodiff.rules import key_of
 from refluent.transforms.autodiff.taping import Frame, Tape
 from refluent.transforms.autodiff.transposes import TRANSPOSES, transpose_write
 from refluent.transforms.program import (
-    LOOPS,
     RECOMPUTED,
     WRITES,
     callees,
@@ -143,8 +142,11 @@ class Reversal:
 
     def _control(self, node: Node) -> None:
         e, adjoints = self.e, self.adjoints
-        if node.name in LOOPS:
-            self._has_discarded |= any(n in e.linear_nodes and _discards(n) for n in walk([node]))
+        if node.name != RECOMPUTED:
+            linear = (
+                n for n in walk_with_callees([node]) if n in e.linear_nodes or n in self.mixed
+            )
+            self._has_discarded |= any(map(_discards, linear))
         takes = adjoints.take if node.name in ("scf.if", RECOMPUTED) else adjoints.take_or_zero
         cotangents = [takes(var) for var in node.results if var in e.linear]
         inits = self._linear_operands(node)
@@ -356,7 +358,11 @@ def _only(variables: Sequence[Var], mask: Sequence[bool], *, linear: bool = Fals
 
 
 def _discards(node: Node) -> bool:
-    return node.name in ("rf.select", "rf.gather") and node.results[0].type.kind == "tensor"
+    """Whether the op may leave some of a tangent unused."""
+    if node.name == "rf.slice" and node.results[0].type.kind == "tensor":
+        shape = node.operands[0].type.shape
+        return None in shape or node.attributes["staticSizes"] != shape
+    return node.name in ("rf.select", "rf.gather", "rf.extract", "scf.if")
 
 
 def _silence(nodes: list[Node], outer: set[Var]) -> None:
