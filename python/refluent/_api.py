@@ -7,10 +7,12 @@ import os
 from collections.abc import Callable
 from typing import Any, overload
 
-from refluent import _native
+from refluent import _native, devices
+from refluent.capture.outside import is_plain_class
 from refluent.runtime.function import CompiledFunction
+from refluent.runtime.objects import CompiledObject
 
-DEVICES = ("cpu",)
+DEVICES = devices.NAMES
 
 
 @overload
@@ -28,19 +30,16 @@ def jit(
 
     What cannot be compiled raises `CaptureError` if `strict`. Otherwise it gives one
     `FallbackWarning` and runs as Python, with the code around it compiled.
-    `REFLUENT_DEVICE` overrides `device`.
+    `device` is "cpu", "cuda" or "cuda-sim", and by default that of the tensors that a call uses.
+    `REFLUENT_DEVICE` overrides it.
     """
-    chosen = os.environ.get("REFLUENT_DEVICE") or device or "cpu"
-    if chosen not in DEVICES:
-        raise ValueError(
-            f"the device {chosen!r} is not available; choose from {', '.join(DEVICES)}"
-            " with `device=` or REFLUENT_DEVICE"
-        )
+    chosen = devices.choose(device)
     if f is None:
         return functools.partial(jit, strict=strict, device=device)
     if not callable(f):
         raise TypeError(f"refluent.jit needs a function, not {type(f).__name__}")
-    return CompiledFunction(f, strict=strict)
+    is_object = is_plain_class(type(f)) and not hasattr(f, "__get__")
+    return (CompiledObject if is_object else CompiledFunction)(f, strict=strict, device=chosen)
 
 
 def configure_threads() -> None:

@@ -30,6 +30,66 @@ class Executable:
 
     def __init__(self, module: Any, entry: str) -> None: ...
 
+class DeviceError(RuntimeError):
+    """A device is absent, is not the one that some tensors are on, or has failed."""
+
+class Layout(np.ndarray[Any, Any]):
+    """An array at a device's address. It can be viewed, but reading it would end the process."""
+
+class Device:
+    """A GPU with one stream, on which all work is done in order. It is never closed."""
+
+    model: str
+    capability: tuple[int, int]
+    multiprocessors: int
+    driver_version: int
+    uses_cublas: bool
+    @staticmethod
+    def open(driver: str, cublas: Sequence[str]) -> Device:
+        """Takes the names of libraries. No driver means the simulator."""
+
+    def cublas_version(self) -> int:
+        """0 if it is absent."""
+
+    def counters(self) -> dict[str, int]:
+        """How many there have been of `launches`, `products` (calls of cuBLAS), `uploads`,
+        `downloads`, `waits`, `host_routines`, `allocations` (by the driver) and `graph_launches`.
+        """
+
+    def memory(self) -> dict[str, int]:
+        """The card's `total` and `free` bytes, and Refluent's `in_use` and `cached`."""
+
+    def flush(self) -> None: ...
+    def synchronize(self) -> None: ...
+    def release_cache(self) -> None: ...
+    def allocate(self, bytes: int) -> Layout: ...
+    def zero(self, layout: np.ndarray[Any, Any]) -> None: ...
+    def copy(self, target: np.ndarray[Any, Any], source: np.ndarray[Any, Any]) -> None:
+        """Copies all the bytes that an array spans. One or both are layouts."""
+
+    def launch(
+        self, ptx: str, name: str, blocks: int, threads: int, parameters: Sequence[int]
+    ) -> None:
+        """Runs one kernel, whose parameters are 8 bytes each, and waits for it."""
+
+class DeviceProgram:
+    """A host program with its kernels. `written` are the positions of inputs that it may change.
+
+    Inputs that are not layouts are copied to the device, and back again if they are `written`.
+    """
+
+    def __init__(
+        self,
+        host: Executable,
+        device: Device,
+        ptx: str,
+        kernels: Sequence[str],
+        written: Sequence[int],
+    ) -> None: ...
+
+def relabel_dlpack(capsule: Any, device: tuple[int, int]) -> tuple[int, int]:
+    """Replaces the device that a capsule names, and gives the old one."""
+
 class Payload:
     """The operands of a return, a failure or a host call. Valid only during the callback."""
 
@@ -37,12 +97,20 @@ class Payload:
         """A Python `bool`, `int`, `float` or `complex`, or a NumPy scalar of a dtype."""
 
     def array(
-        self, position: int, dtype: np.dtype[Any], writeable: bool, whole: bool
+        self,
+        position: int,
+        dtype: np.dtype[Any],
+        writeable: bool,
+        whole: bool,
+        resident: bool = False,
     ) -> np.ndarray[Any, Any]:
         """A view of the input or the allocation that the operand points into.
 
         With `whole`, an operand that has exactly the data, shape and strides of an input, or of an
         array boxed earlier with `whole`, is that same object. In a host call it is a copy.
+
+        From a device it is copied to the host, unless `resident`. Then it is a `Layout`, if it
+        lies in one or in an allocation of the call.
         """
 
     def item(self, position: int, index: int) -> Payload:
@@ -94,7 +162,7 @@ class Specialization:
 
     def __init__(
         self,
-        executable: Executable | None,
+        executable: Executable | DeviceProgram | None,
         positional: int,
         keywords: tuple[str, ...],
         steps: Sequence[tuple[Any, ...]],

@@ -46,6 +46,8 @@ class Delivery:
     objects: Sequence[Any]
     # Given an array or a number and its contents, gives the object that stands for it.
     box: Callable[[Array | Scalar, Any], Any] = box_simply
+    # Whether an array is to stay on the GPU that the code ran on.
+    stays: Callable[[Array], bool] | None = None
     # Objects made so far, so that one that appears twice is one object.
     made: dict[Any, Any] = field(default_factory=dict)
 
@@ -158,7 +160,8 @@ class Exporter:
 
         def make(delivery: Delivery) -> Any:
             if key not in delivery.made:
-                delivery.made[key] = delivery.box(value, delivery.payload.array(*arguments))
+                stays = delivery.stays is not None and delivery.stays(value)
+                delivery.made[key] = delivery.box(value, delivery.payload.array(*arguments, stays))
             return delivery.made[key]
 
         return make
@@ -200,7 +203,7 @@ class Exporter:
 
         def make(delivery: Delivery) -> list[Any]:
             items = (delivery.payload.item(position, i) for i in range(count(delivery)))
-            deliveries = (Delivery(item, delivery.objects, delivery.box) for item in items)
+            deliveries = (replace(delivery, payload=item, made={}) for item in items)
             return prefix + [plans[d.payload.scalar(0, int)](d) for d in deliveries]
 
         return make

@@ -119,7 +119,7 @@ class TensorInput(NamedTuple):
     source: int
     position: int
     tracking: Tracking
-    device: str
+    device: str = "cpu"
 
 
 @dataclass

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from refluent.capture import attributes, backward, calls, containers, derivatives, instances
+from refluent import devices
+from refluent.capture import attributes, backward, calls, containers, derivatives, instances, intermediates
 from refluent.capture.context import capture
 from refluent.capture.objects import Range, class_of, is_a, new_iterator
 from refluent.capture.registration import BUILTINS, builtin
@@ -129,7 +130,11 @@ def _holding(cls: type, array: Any, *, is_scalar: bool = False) -> Any:
 
 
 @builtin(Tensor.__new__)
-def _new(cls: type, data: Any, dtype: Any = None, *, requires_grad: Any = False) -> Any:
+def _new(
+    cls: type, data: Any, dtype: Any = None, *, requires_grad: Any = False, device: Any = None
+) -> Any:
+    if device is not None:
+        _require_device(device, capture().outside.device())
     if capture().concrete(requires_grad, "`requires_grad`"):
         raise Unsupported(
             "a tensor that requires a gradient is made in compiled code",
@@ -139,8 +144,10 @@ def _new(cls: type, data: Any, dtype: Any = None, *, requires_grad: Any = False)
 
 
 @builtin(Parameter.__new__)
-def _new_parameter(cls: type, data: Any, dtype: Any = None, *, requires_grad: Any = True) -> Any:
-    made = _new(cls, data, dtype, requires_grad=requires_grad)
+def _new_parameter(
+    cls: type, data: Any, dtype: Any = None, *, requires_grad: Any = True, device: Any = None
+) -> Any:
+    made = _new(cls, data, dtype, requires_grad=requires_grad, device=device)
     return capture().split(made, lambda tensor: _holding(cls, _detach(tensor)))
 
 
@@ -165,20 +172,42 @@ def _detached_tensor(tensor: Array) -> Any:
 @builtin(Tensor.numpy)
 def _numpy(tensor: Array) -> Array:
     array = _detach(tensor)
+    if _device(tensor) != "cpu":
+        array = replace(calls.call(np.array, [array]), writeable=False)
     capture().tensors.arrays.add(array.var)
     return array
+
+
+@builtin(_PROPERTIES["device"].fget)
+def _device(tensor: Array) -> str:
+    outside = capture().outside
+    homes = {t.device for t in outside.tensors.values() if t.position in tensor.inputs}
+    return homes.pop() if len(homes) == 1 else outside.device()
+
+
+def _require_device(wanted: Any, present: str) -> None:
+    try:
+        device = devices.choose_for_data(wanted)
+    except (ValueError, RuntimeError) as error:
+        raise Throw(error) from None
+    if device != present:
+        raise Unsupported("moving a tensor to another device is not compiled", "Move it first.")
+
+
+@builtin(Tensor.to)
+def _to(tensor: Array, device: Any) -> Array:
+    _require_device(device, _device(tensor))
+    return tensor
 
 
 def _tracking(tensor: Array) -> Tracking:
     if tensor.dtype.kind not in "fc":
         return Tracking.NONE
     if (owner := owner_of(tensor)) is None:
-        raise Unsupported(
-            "whether a tensor that compiled code made requires a gradient is not known"
-        )
+        return Tracking.RESULT if intermediates.is_tracked(tensor) else Tracking.NONE
     given = capture().outside.tensors[owner]
     if given.tracking is Tracking.NONE and given.position in capture().written_inputs:
-        raise Unsupported("whether a tensor requires a gradient after it is written is not known")
+        return Tracking.RESULT if intermediates.is_tracked(tensor) else Tracking.NONE
     return given.tracking
 
 
@@ -189,7 +218,10 @@ def _requires_grad(tensor: Array) -> bool:
 
 @builtin(_PROPERTIES["requires_grad"].fset)
 def _set_requires_grad(tensor: Array, required: Any) -> None:
-    if bool(capture().concrete(required, "`requires_grad`")) != _requires_grad(tensor):
+    required = bool(capture().concrete(required, "`requires_grad`"))
+    if not required and intermediates.stop_tracking(tensor):
+        return
+    if required != _requires_grad(tensor):
         raise Unsupported("changing `requires_grad` is not compiled", "Use `.detach()`.")
 
 

@@ -47,7 +47,7 @@ class Region(CompiledFunction):
     ) -> None:
         self._split, self._block, self._interface = split, block, interface
         self._start, self._stop = start, stop
-        super().__init__(self._fragment(stop), strict=False)
+        super().__init__(self._fragment(stop), strict=False, device=split.fallback.device)
         self.is_open = True
         # What the latest compilation took in.
         self.compiled: Sequence[ast.stmt] = ()

@@ -78,7 +78,9 @@ class Fallback:
         function: Callable[..., Any],
         refusal: Unsupported,
         warn: Callable[[object, str], None],
+        device: str | None,
     ) -> None:
+        self.device = device
         self.function, self.refusal, self._warn = function, refusal, warn
         self.name = str(getattr(function, "__name__", "the function"))
         self._refusals = [refusal]

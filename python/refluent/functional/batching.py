@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from refluent import devices
 from refluent.capture.session import positional_names
 from refluent.capture.transformed import Transform
 from refluent.functional import axes, trees
@@ -61,7 +62,11 @@ class Vmap(Transform):
         count = _lane_count([place for place in places if place.axis is not None])
         if not count:
             raise ValueError(axes.NO_LANES)
-        run = _compiled(function) if isinstance(function, Hashable) else function
+        run = (
+            _compiled(function, devices.choose(None))
+            if isinstance(function, Hashable)
+            else function
+        )
         lanes = []
         for lane in range(count):
             positional, keywords = arguments(functools.partial(_row, lane))
@@ -98,10 +103,10 @@ class _QuietFunction(CompiledFunction):
 
 
 @functools.lru_cache(maxsize=32)
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def _compiled(function: Callable[..., Any], device: str | None) -> Callable[..., Any]:
     if isinstance(function, CompiledFunction):
         return function
-    return _QuietFunction(function, strict=False)
+    return _QuietFunction(function, strict=False, device=device)
 
 
 def _is_numeric(value: Any) -> bool:

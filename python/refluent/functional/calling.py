@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from refluent import devices
 from refluent.capture import calls, trees
 from refluent.capture.objects import Applied
 from refluent.capture.registration import builtin
@@ -28,7 +29,8 @@ class TransformedFunction(Transformed):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._runner is None:
             name = str(getattr(self, "__name__", "the function"))
-            self._runner = _runner_for(_identity(self), name, self.__code__)
+            device = devices.choose(device_of(self))
+            self._runner = _runner_for(_identity(self), name, self.__code__, device)
         return self._runner(self, *args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -52,6 +54,13 @@ class _Forwarding(Transform):
         return args[0]._in_python(*args[1:], **kwargs)
 
 
+def device_of(function: Any) -> str | None:
+    """The one that `jit` was given for the function under some transforms."""
+    while isinstance(function, Transformed):
+        function = function._function
+    return function._device if isinstance(function, CompiledFunction) else None
+
+
 def _identity(function: Any) -> object:
     """The same for `grad(lambda w: loss(w, batch))` each time that a loop evaluates it."""
     if isinstance(function, Transformed):
@@ -67,10 +76,12 @@ def _identity(function: Any) -> object:
 
 
 @functools.lru_cache(maxsize=256)
-def _runner_for(_identity: object, name: str, code: types.CodeType | None) -> CompiledFunction:
+def _runner_for(
+    _identity: object, name: str, code: types.CodeType | None, device: str | None
+) -> CompiledFunction:
     forwarding = Transformed(_Forwarding(), None)
     vars(forwarding).update(__name__=name, __code__=code)
-    return CompiledFunction(forwarding, strict=False)  # type: ignore[arg-type]
+    return CompiledFunction(forwarding, strict=False, device=device)  # type: ignore[arg-type]
 
 
 def makes_transformed[F: Callable[..., Any]](maker: F) -> F:

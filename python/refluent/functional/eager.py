@@ -13,6 +13,7 @@ from refluent.capture import calls, tensors
 from refluent.capture import trees as captured_trees
 from refluent.capture.context import capture
 from refluent.capture.transformed import Transform
+from refluent.devices import arrays
 from refluent.functional import linearizing, trees
 from refluent.functional.calling import TransformedFunction
 from refluent.ops import memory
@@ -45,15 +46,21 @@ _SECOND_ORDER = (
 def vjp(function: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool) -> Linearized:
     """Calls the compiled function once. Gives its result, a compiled pullback, and its aux."""
     kinds = tuple(type(leaf) for leaf in trees.flatten(primals)[0])
-    return vjp_by_tape(TransformedFunction(_AsGiven(kinds, has_aux), function), primals, has_aux)
+    compiled = TransformedFunction(_AsGiven(kinds, has_aux), function)
+    return vjp_by_tape(compiled, primals, has_aux, takes_integers=True)
 
 
 def vjp_by_tape(
-    function: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool
+    function: Callable[..., Any],
+    primals: tuple[Any, ...],
+    has_aux: bool,
+    *,
+    takes_integers: bool = False,
 ) -> Linearized:
     """Like `vjp`, but runs the function as Python, with a tracked tensor for each primal."""
     leaves, structure = trees.flatten(primals)
     variables = list(map(_variable, leaves))
+    _require_kinds(variables, "iufc" if takes_integers else "fc")
     sources = [Seed.of(elements_of(variable)) for variable in variables]
     result, aux = _call(function, trees.unflatten(structure, variables), has_aux), None
     if has_aux:
@@ -149,6 +156,15 @@ def _require_numeric(value: Any, role: str) -> None:
         raise TypeError(linearizing.not_numeric(role, type(value).__name__))
 
 
+def _require_kinds(variables: list[Tensor], kinds: str) -> None:
+    """Eager operations record nothing for integers, so only a compiled call can carry them."""
+    for dtype in (variable._data.dtype for variable in variables):
+        if dtype.kind not in kinds:
+            raise TypeError(
+                f"a derivative outside compiled code needs floating-point values, not {dtype}"
+            )
+
+
 def _variable(leaf: Any) -> Tensor:
     """A tensor with the primal's memory, and a gradient of its own."""
     _require_numeric(leaf, "an argument to differentiate by")
@@ -160,10 +176,6 @@ def _variable(leaf: Any) -> Tensor:
     else:
         variable = Tensor.from_numpy(np.asarray(leaf))
         variable._is_scalar = is_number(leaf)
-    if variable.dtype.kind not in "fc":
-        raise TypeError(
-            f"a derivative outside compiled code needs floating-point values, not {variable.dtype}"
-        )
     inputs = [elements_of(leaf)] if _is_tracked(leaf) and is_grad_enabled() else []
     Node(Variable(leaf), inputs, made=[elements_of(variable)])
     return variable
@@ -221,7 +233,7 @@ def _leaves_as(structure: captured_trees.Structure, tree: Any, role: str, owner:
 
 def _conformed(cotangent: Any, shape: tuple[int, ...], dtype: Any, role: str, owner: str) -> Any:
     _require_numeric(cotangent, role)
-    given = np.asarray(value_of(cotangent))
+    given = np.asarray(arrays.on_host(value_of(cotangent)))
     if given.shape != shape:
         raise ValueError(linearizing.wrong_shape(role, owner, given.shape, shape))
     if dtype is not None and given.dtype.kind == "c" and dtype.kind != "c":
@@ -232,7 +244,9 @@ def _conformed(cotangent: Any, shape: tuple[int, ...], dtype: Any, role: str, ow
 
 def _gradient(found: Any, variable: Tensor, parents: list[Any], *, as_tensor: bool) -> Any:
     array = (
-        np.zeros(variable.shape, variable.dtype) if found is None else np.conjugate(found, found)
+        arrays.zeros(variable.device, variable.shape, variable.dtype)
+        if found is None
+        else np.conjugate(found, out=found)
     )
     gradient = variable._result_class._holding(array, is_scalar=variable._is_scalar)
     if parents and is_grad_enabled():
@@ -262,6 +276,7 @@ class _AsGiven(Transform):
         return result if cls is dict or len(items) != 2 else (_as_tensors(items[0]), items[1])
 
     def in_python(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        _require_kinds(trees.flatten(tuple(args))[0], "fc")
         return function(*args)
 
 

@@ -18,9 +18,8 @@ from refluent.capture.session import Captured, capture_call
 from refluent.capture.transformed import Transformed
 from refluent.errors import CaptureError, FallbackWarning
 from refluent.ops.builder import Unsupported
-from refluent.ops.graph import Graph
 from refluent.runtime import reports, tally
-from refluent.runtime.loading import load, room_to_capture
+from refluent.runtime.loading import Code, device_for, load, room_to_capture
 from refluent.runtime.lowered import Lowered
 from refluent.runtime.recording import TensorCaller
 
@@ -43,9 +42,11 @@ class CompiledFunction(_native.Dispatcher):
 
     __wrapped__: Callable[..., Any]
 
-    def __init__(self, function: Callable[..., Any], *, strict: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *, strict: bool, device: str | None = None
+    ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._strict = strict
+        self._strict, self._device = strict, device
         self._in_python = function._in_python if isinstance(function, Transformed) else function
         self._history = History()
         # Each specialization, with what its steps check in words.
@@ -64,7 +65,9 @@ class CompiledFunction(_native.Dispatcher):
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return functools.partial(type(self), strict=self._strict), (self.__wrapped__,)
+        return functools.partial(type(self), strict=self._strict, device=self._device), (
+            self.__wrapped__,
+        )
 
     def cache_info(self) -> CacheInfo:
         """How many calls found a specialization, how many did not, and how many were compiled."""
@@ -73,7 +76,7 @@ class CompiledFunction(_native.Dispatcher):
 
     def lower(self, *args: Any, **kwargs: Any) -> Lowered:
         """Captures a call without running it. Raises `CaptureError` if it cannot be compiled."""
-        return lower(self.__wrapped__, args, kwargs, History())
+        return lower(self.__wrapped__, args, kwargs, History(), self._device)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """Says what such a call compiles, what it does not and why, and what is guarded.
@@ -83,7 +86,7 @@ class CompiledFunction(_native.Dispatcher):
         with room_to_capture():
             captured = capture_call(self.__wrapped__, args, kwargs, History())
             if not captured.refusal:
-                return Lowered(captured).summary()
+                return Lowered(captured, device_for(captured, self._device)).summary()
             if self._strict:
                 return f"Refused: {reports.describe_refusal(captured.refusal)}"
             return self._fallback(captured.refusal).explain(captured.outside.explanations)
@@ -154,12 +157,14 @@ class CompiledFunction(_native.Dispatcher):
 
         if refusal.location not in self._fallbacks:
             warn = functools.partial(self._warn, category=FallbackWarning)
-            self._fallbacks[refusal.location] = Fallback(self.__wrapped__, refusal, warn)
+            self._fallbacks[refusal.location] = Fallback(
+                self.__wrapped__, refusal, warn, self._device
+            )
         return self._fallbacks[refusal.location]
 
-    def _compile(self, graph: Graph) -> _native.Executable | None:
+    def _compile(self, captured: Captured, device: str) -> Code | None:
         try:
-            executable = load(graph)
+            executable = load(captured.graph, device, captured.outside.written)
         except Unsupported as refusal:
             self._refuse(refusal)
             return None
@@ -174,14 +179,15 @@ class CompiledFunction(_native.Dispatcher):
         keywords: tuple[str, ...],
         instead: Callable[..., Any],
     ) -> _native.Specialization:
-        executable = None if captured.refusal else self._compile(captured.graph)
+        device = "cpu" if captured.refusal else device_for(captured, self._device)
+        executable = None if captured.refusal else self._compile(captured, device)
         outside, sites = captured.outside, captured.sites
         on_exit: Callable[..., Any] = functools.partial(self._on_exit, sites)
         on_host = functools.partial(_on_host, sites)
         if executable is None:
             on_exit = functools.partial(_call_instead, instead, self._why(captured.refusal))
         elif captured.tensors:
-            on_exit, executable = TensorCaller(captured, executable, on_exit, on_host), None
+            on_exit, executable = TensorCaller(captured, executable, device, on_exit, on_host), None
         return _native.Specialization(
             executable,
             positional,
@@ -202,8 +208,9 @@ class CompiledFunction(_native.Dispatcher):
         args: tuple[Any, ...],
         kwargs: dict[str, Any] | None,
         box: Callable[..., Any] = box_simply,
+        stays: Callable[..., bool] | None = None,
     ) -> Any:
-        site, delivery = sites[number], Delivery(payload, objects, box)
+        site, delivery = sites[number], Delivery(payload, objects, box, stays)
         if site.kind == "give up" and not site.follows_effect:
             reason = str(site.value(delivery))
             refusal = Unsupported(reason, "Compiled code cannot go on from this value.")
@@ -219,6 +226,23 @@ class CompiledFunction(_native.Dispatcher):
         return value
 
 
+class InternalFunction(CompiledFunction):
+    """The user did not write it, so it has no lines to show and no guards to warn of."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, strict=True)
+
+    def _warn(self, key: object, message: str, category: type[Warning]) -> None:
+        pass
+
+    def _is_disabled(self) -> bool:
+        """It has no other way to run."""
+        return False
+
+    def _refuse(self, refusal: Unsupported) -> None:
+        raise CaptureError(refusal.reason) from refusal.__cause__
+
+
 def _on_host(sites: Sequence[Site], number: int, payload: Any, objects: Sequence[Any]) -> None:
     sites[number].value(Delivery(payload, objects))
 
@@ -230,10 +254,14 @@ def _call_instead(function: Callable[..., Any], reason: str, *exit_: Any) -> Any
 
 
 def lower(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], history: History
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    history: History,
+    device: str | None = None,
 ) -> Lowered:
     with room_to_capture():
         captured = capture_call(function, args, kwargs, history)
     if captured.refusal:
         raise CaptureError(reports.describe_refusal(captured.refusal))
-    return Lowered(captured)
+    return Lowered(captured, device_for(captured, device))

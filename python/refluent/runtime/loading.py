@@ -5,16 +5,22 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from refluent import _native
+from mlir import ir
+
+from refluent import _native, devices
 from refluent.capture import depth
+from refluent.capture.session import Captured
 from refluent.compiler import stages
 from refluent.compiler.emit import emit, symbol_of
 from refluent.compiler.stack import with_room_for
 from refluent.ops.builder import Unsupported, internal_fault
 from refluent.ops.graph import Graph
 from refluent.runtime import reports
+from refluent.tensor.base import Tracking
+
+type Code = _native.Executable | _native.DeviceProgram
 
 _compiling = threading.RLock()
 
@@ -34,17 +40,65 @@ def _reset_lock() -> None:
 os.register_at_fork(after_in_child=_reset_lock)
 
 
-def load(graph: Graph) -> _native.Executable:
-    """Any failure is raised as `Unsupported`."""
+def device_for(captured: Captured, requested: str | None) -> str:
+    """Where a call runs. Raises `DeviceError` if its tensors do not allow that."""
+    homes = [tensor for tensor in captured.outside.tensors.values() if tensor.device != "cpu"]
+    if not homes:
+        return requested or "cpu"
+    device = homes[0].device
+    for tensor in captured.outside.tensors.values():
+        is_number = not tensor.array.ndim and tensor.tracking is Tracking.NONE
+        if tensor.device != device and not (is_number and tensor.device == "cpu"):
+            raise devices.mixed(device, tensor.device)
+    if requested not in (None, device):
+        raise _native.DeviceError(
+            f"`{captured.graph.name}` is compiled for {requested!r} and is given tensors on"
+            f" {device!r}; move them with `.to()`"
+        )
+    return device
 
-    def lower_and_load() -> _native.Executable:
+
+def target_of(device: str) -> str | None:
+    """As the pipeline takes it."""
+    if device == "cpu":
+        return None
+    from refluent.compiler import toolkit
+
+    return toolkit.chip_for(*devices.get(device).capability)
+
+
+def load(graph: Graph, device: str = "cpu", written: Collection[int] = ()) -> Code:
+    """`written` are the inputs that the code may change.
+
+    Any failure that is not the device's own is raised as `Unsupported`.
+    """
+
+    def lower_and_load() -> Code:
         module = emit(graph, stages.shared_context())
-        stages.advance(module, "llvm", graph.name)
-        return _native.Executable(module, symbol_of(graph))
+        if device == "cpu":
+            stages.advance(module, "llvm", graph.name)
+            return _native.Executable(module, symbol_of(graph))
+        stages.advance(module, "nvvm", graph.name, target=target_of(device))
+        return program_of(module, symbol_of(graph), device, written)
 
     try:
         return with_room_for(graph, lower_and_load)
+    except _native.DeviceError:
+        raise
     except Exception as error:
         refusal = error if isinstance(error, Unsupported) else internal_fault(error)
         refusal.location = reports.as_captured(refusal.location, graph)
         raise refusal from refusal.__cause__
+
+
+def program_of(
+    module: ir.Module, entry: str, device: str, written: Collection[int]
+) -> _native.DeviceProgram:
+    """Loads a module at the `nvvm` stage, and takes its kernels out of it."""
+    ptx, attributes = stages.ptx(module), module.operation.attributes
+    names = [name.value for name in attributes["rf.kernels"]] if "rf.kernels" in attributes else []
+    for op in list(module.body.operations):
+        if op.operation.name == "gpu.module":
+            op.operation.erase()
+    host = _native.Executable(module, entry)
+    return _native.DeviceProgram(host, devices.get(device), ptx, names, list(written))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from refluent import _native
 from refluent.capture import derivatives
 from refluent.capture.exits import Delivery, Exporter
-from refluent.capture.outside import History
+from refluent.capture.outside import History, TensorInput
 from refluent.capture.session import Capture, Captured
+from refluent.devices.arrays import DeviceArray, layout_of, row_major
 from refluent.errors import CaptureError
 from refluent.ops import layout, memory
 from refluent.ops.builder import Unsupported
@@ -20,15 +22,15 @@ from refluent.ops.graph import Graph, Parameter, Var
 from refluent.ops.operands import tensor_type
 from refluent.ops.values import Array, Scalar, shape_of
 from refluent.runtime import loading, reports
+from refluent.tensor.base import Tracking, elements_of
 from refluent.tensor.memory import NDArray, Saved, copy_with_strides
+from refluent.tensor.tape import Node
 
 
 class Runner(_native.Dispatcher):
     """Runs code on inputs that are known to suit it. Extra arguments only reach the callbacks."""
 
-    def __init__(
-        self, executable: _native.Executable, inputs: int, extras: int, *callbacks: Any
-    ) -> None:
+    def __init__(self, executable: loading.Code, inputs: int, extras: int, *callbacks: Any) -> None:
         steps = [("argument", position) for position in range(inputs + extras)]
         self._specialization = _native.Specialization(
             executable, len(steps), (), steps, range(inputs), *callbacks
@@ -41,12 +43,19 @@ class Runner(_native.Dispatcher):
 class Pullbacks:
     """There is one for each choice of outputs that have cotangents, compiled when first needed."""
 
-    def __init__(self, captured: Captured) -> None:
+    def __init__(self, captured: Captured, device: str) -> None:
         assert captured.tensors
+        self._device, self._home = device, captured.outside.device()
         self._graph, self._sites, self._flow = captured.graph, captured.sites, captured.tensors
         self._numbers = captured.marker_numbers
         self._object_count = len(captured.outside.steps)
         self._runners: dict[tuple[Var, ...], Callable[..., Sequence[Any]]] = {}
+        # For each of those, its own pullbacks and its results.
+        self.higher: dict[tuple[Var, ...], tuple[Pullbacks, list[Any]]] = {}
+
+    @property
+    def tracked(self) -> list[TensorInput]:
+        return self._flow.tracked
 
     def run(
         self, outputs: Sequence[Array | Scalar], cotangents: list[NDArray | None], saved: list[Any]
@@ -59,15 +68,15 @@ class Pullbacks:
         inputs = [value.array if isinstance(value, Saved) else value for value in saved]
         for position in self._flow.written:
             inputs[position] = copy_with_strides(inputs[position])
-        given = [np.asarray(c, order="C") for c in cotangents if c is not None]
-        return self._runners[key](*inputs, *given)
+        given = [row_major(c) for c in cotangents if c is not None]
+        return self._runners[key](*map(layout_of, (*inputs, *given)))
 
     def _compile(self, outputs: Sequence[Array | Scalar]) -> Runner:
         flow = Capture(self._compile, History(), dynamic_sizes=True)
         with flow.installed():
             result = self._extend(flow, outputs)
         try:
-            executable = loading.load(flow.graph)
+            executable = loading.load(flow.graph, self._device)
         except Unsupported as refusal:
             problem = reports.describe_refusal(refusal)
             raise CaptureError(
@@ -82,17 +91,22 @@ class Pullbacks:
             if inner.name == "rf.host"
         }
 
-        def fail(number: int, payload: _native.Payload, *_: object) -> None:
-            reports.raise_at(
-                sites[number].value(Delivery(payload, objects)), sites[number].location
-            )
+        home = self._home
+
+        def leave(number: int, payload: _native.Payload, *_: object) -> Any:
+            if number == 0 and result:
+                found = (payload.array(*part[1:], resident=True) for part in result[1])
+                return [DeviceArray(home, x) if type(x) is _native.Layout else x for x in found]
+            site = sites[number]
+            return reports.raise_at(site.value(Delivery(payload, objects)), site.location)
 
         def call_host(number: int, payload: _native.Payload, _: object) -> None:
             # The forward code has had its effects already.
             if number in own:
                 sites[number].value(Delivery(payload, objects))
 
-        return Runner(executable, len(flow.graph.parameters), 0, result, fail, call_host)
+        shortcut = result if home == "cpu" else None
+        return Runner(executable, len(flow.graph.parameters), 0, shortcut, leave, call_host)
 
     def _extend(self, flow: Capture, outputs: Sequence[Array | Scalar]) -> tuple[Any, ...] | None:
         """Fills in the new graph, which shares the old one's ops. Gives its result's plan."""
@@ -109,12 +123,14 @@ class Pullbacks:
             depth=old.depth,
         )
         arrays, numbers = [tensor.array for tensor in self._flow.tracked], []
+        variables = []
         for tensor, array in zip(self._flow.tracked, arrays, strict=True):
             # The old ops' name for the parameter now belongs to the watch of a new parameter.
             fresh = Var(array.var.type, born=0)
             graph.parameters[tensor.position] = replace(old.parameters[tensor.position], var=fresh)
             numbers.append(derivatives.watch(replace(array, var=fresh))[0])
             flow.block.nodes[-1].results = [array.var]
+            variables.append(tensor._replace(array=replace(array, var=fresh)))
         flow.block.nodes += [*old.prologue, *old.body][:-1]
         cotangents = []
         for output in outputs:
@@ -122,6 +138,7 @@ class Pullbacks:
             var = Var(tensor_type(output.dtype, shape)._replace(kind="ref"), born=0)
             graph.parameters.append(Parameter(var))
             array = Array(var, output.dtype, shape, layout.dense(shape))
+            variables.append(TensorInput(array, -1, len(graph.parameters) - 1, Tracking.RESULT, self._home))
             cotangents.append(array if isinstance(output, Array) else memory.load(array, []))
         plain = [replace(x, tensor=None) if isinstance(x, Array) else x for x in outputs]
         gradients = derivatives.pull(derivatives.linearize(numbers, plain), cotangents, arrays)
@@ -129,4 +146,35 @@ class Pullbacks:
         result = exporter.shortcut(tuple(gradients))
         graph.results = [var.type for var in exporter.leaves]
         flow.add("func.return", exporter.leaves)
+        higher = copy.copy(self)
+        higher._graph, higher._sites, higher._runners, higher.higher = graph, flow.sites, {}, {}
+        higher._flow = replace(self._flow, tracked=variables)
+        self.higher[tuple(output.var for output in outputs)] = higher, gradients
         return result
+
+
+class CallPullback(NamedTuple):
+    """What the tape holds for one call."""
+
+    pullbacks: Pullbacks
+    outputs: Sequence[Array | Scalar]
+    saved: list[Any]
+
+    def __call__(self, cotangents: list[NDArray | None]) -> Sequence[Any]:
+        return self.pullbacks.run(self.outputs, cotangents, self.saved)
+
+    def recorded(self, cotangents: list[Any], input_at: Callable[[int, Any], Any]) -> Sequence[Any]:
+        """The same, from tensors to tensors. `input_at` makes one of an input's saved value."""
+        arrays = self([None if c is None else c._data for c in cotangents])
+        key = tuple(y.var for y, c in zip(self.outputs, cotangents, strict=True) if c is not None)
+        used = [c for c in cotangents if c is not None]
+        values = [x.array if isinstance(x, Saved) else x for x in self.saved]
+        inputs = [input_at(i, values[t.position]) for i, t in enumerate(self.pullbacks.tracked)]
+        made = [type(inputs[0])._holding(np.array(array)) for array in arrays]
+        saved = [*self.saved, *(np.array(c._data, order="C") for c in used)]
+        Node(
+            CallPullback(*self.pullbacks.higher[key], saved),
+            list(map(elements_of, [*inputs, *used])),
+            made=list(map(elements_of, made)),
+        )
+        return made

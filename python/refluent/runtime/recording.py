@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from refluent import _native
+from refluent._native import Layout
 from refluent.capture.session import Captured
 from refluent.capture.tracking import TensorFlow
+from refluent.devices.arrays import DeviceArray, byte_bounds, layout_of, moved, whole_allocation
 from refluent.ops.graph import Var
 from refluent.ops.values import Array, Scalar
-from refluent.runtime.pullback import Pullbacks, Runner
+from refluent.runtime.loading import Code
+from refluent.runtime.pullback import CallPullback, Pullbacks, Runner
 from refluent.tensor.base import TensorBase, elements_of
 from refluent.tensor.memory import Memory, NDArray, Saved, copy_with_strides
 from refluent.tensor.tape import Elements, History, Node, failing
@@ -29,20 +31,26 @@ class TensorCaller:
     def __init__(
         self,
         captured: Captured,
-        executable: _native.Executable,
+        executable: Code,
+        device: str,
         on_exit: Callable[..., Any],
         on_host: Callable[..., Any],
     ) -> None:
         assert captured.tensors
         self.flow, self.inputs = captured.tensors, [source.at for source in captured.outside.inputs]
-        self.pullbacks = Pullbacks(captured) if self.flow.tracked else None
+        self.pullbacks = Pullbacks(captured, device) if self.flow.tracked else None
+        # Where the tensors are, which may be the host though the code runs on a GPU.
+        self.home = captured.outside.device()
         self.has_pullback = bool(self.flow.tracked) and not self.flow.is_training_step
         self._written = [t.source for t in self.flow.inputs if t.position in self.flow.written]
 
         def leave(number: int, payload: Any, objects: Sequence[Any], *_: Any) -> Any:
             call: _Call = objects[-1]
             return call.leave(
-                number, lambda: on_exit(number, payload, call.objects, *call.arguments, call.box)
+                number,
+                lambda: on_exit(
+                    number, payload, call.objects, *call.arguments, call.box, call.stays
+                ),
             )
 
         def call_host(number: int, payload: Any, objects: Sequence[Any]) -> Any:
@@ -70,6 +78,10 @@ class _Call:
         )
         self._flow: TensorFlow = caller.flow
         self._tensors = {t.position: objects[t.source] for t in self._flow.inputs}
+        if caller.home != "cpu":
+            self._inputs = [
+                self._tensors[i]._data if i in self._tensors else x for i, x in enumerate(inputs)
+            ]
         self._saved = list(map(self._save, range(len(inputs)))) if caller.has_pullback else []
         # The results so far that lie in each of the call's own allocations.
         self._blocks: dict[int, list[tuple[frozenset[Var], History]]] = {}
@@ -77,11 +89,21 @@ class _Call:
 
     def _save(self, position: int) -> Any:
         value = self._inputs[position]
-        if not isinstance(value, np.ndarray):
+        if not isinstance(value, np.ndarray | DeviceArray):
             return value
         if position in self._tensors and position not in self._flow.written:
             return self._tensors[position]._history.memory.save(value, keeps_strides=True)
         return Saved(copy_with_strides(value))
+
+    def stays(self, value: Array) -> bool:
+        flow = self._flow
+        return self._caller.home != "cpu" and bool(
+            value.tensor or (flow.promoted and flow.is_tracked(value.var))
+        )
+
+    def _as_data(self, layout: NDArray) -> Any:
+        given = (x for x in self._inputs if layout_of(x) is layout)
+        return next(given, DeviceArray(self._caller.home, layout))
 
     def box(self, value: Array | Scalar, result: Any) -> Any:
         """What the caller gets for an array or a number that the code has handed over."""
@@ -90,11 +112,14 @@ class _Call:
         is_tracked = flow.is_tracked(value.var)
         cls: Any = role.cls if role else flow.promoted if is_tracked else None
         if isinstance(value, Scalar):
-            tensor = cls and cls._holding(np.asarray(result), is_scalar=True)
+            tensor = cls and cls._holding(moved(result, self._caller.home), is_scalar=True)
             self._made += [(value, tensor)] if cls else []
             return tensor if cls else result
         roots = flow.dependence.roots(value.var)
+        result = self._as_data(result) if type(result) is Layout else result
         position = self._input_under(value, result)
+        if position is None and self.stays(value):
+            result = moved(result, self._caller.home)
         given = self._tensors.get(position)  # type: ignore[arg-type]
         is_whole = position is not None and result is self._inputs[position]
         if given is None:
@@ -129,7 +154,7 @@ class _Call:
         detached = self._flow.dependence.detached
         for other_roots, history in others:
             if roots & other_roots and roots & detached == other_roots & detached:
-                history.whole = np.frombuffer(block, np.uint8)
+                history.whole = whole_allocation(result)
                 return history
         others.append((roots, History(result, others[0][1].memory if others else Memory())))
         return others[-1][1]
@@ -149,9 +174,7 @@ class _Call:
         outputs = [*(t.array for t in flow.rewritten), *(value for value, _ in self._made)]
         assert pullbacks
 
-        def pull_back(cotangents: list[NDArray | None]) -> Sequence[Any]:
-            return pullbacks.run(outputs, cotangents, saved)
-
+        pull_back = CallPullback(pullbacks, outputs, saved)
         problem = _RAISED if not has_returned else _TRAINS if flow.is_training_step else None
         Node(
             failing(problem) if problem else pull_back,
@@ -162,5 +185,5 @@ class _Call:
 
 
 def _lies_in(view: NDArray, whole: NDArray) -> bool:
-    (low, high), (start, end) = map(np.lib.array_utils.byte_bounds, (view, whole))
+    (low, high), (start, end) = map(byte_bounds, (view, whole))
     return start <= low and high <= end

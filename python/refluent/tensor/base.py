@@ -7,8 +7,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
+from refluent.devices.arrays import row_major
 from refluent.tensor.memory import Memory, NDArray
 from refluent.tensor.mode import RECORDING
 from refluent.tensor.tape import Elements, History, Node, users_line
@@ -18,6 +17,10 @@ LEAF_IS_WRITTEN = (
     " Do that under `no_grad()`, or change a `.copy()`."
 )
 STORED_IN_NUMPY = "a tracked tensor is stored into a NumPy array"
+
+
+class LeafWrittenError(RuntimeError, ValueError):
+    """PyTorch raises the first of these, and Paddle the second."""
 
 
 class CutGradientError(RuntimeError):
@@ -72,7 +75,7 @@ class Leaf:
         tensor, (gradient,) = self.tensor(), cotangents
         if tensor is not None and gradient is not None and tracking_of(tensor) is Tracking.LEAF:
             total = gradient if tensor._grad is None else tensor._grad._data + gradient
-            tensor._grad = tensor._result_class._holding(np.asarray(total, order="C"))
+            tensor._grad = tensor._result_class._holding(row_major(total))
         return ()
 
 
@@ -81,12 +84,14 @@ def elements_of(tensor: TensorBase) -> Elements:
 
 
 def is_tracked(tensor: TensorBase) -> bool:
-    return tensor._history.node is not None and tensor._data.dtype.kind in "fc"
+    """Integers are on the tape only within `vjp`. A view of a float's bits never is."""
+    history, dtype = tensor._history, tensor._data.dtype
+    return history.node is not None and (dtype.kind in "fc" or dtype == history.whole.dtype)
 
 
 def tracking_of(tensor: TensorBase) -> Tracking:
     node = tensor._history.node
-    if node is None or tensor._data.dtype.kind not in "fc":
+    if node is None or not is_tracked(tensor):
         return Tracking.NONE
     if not isinstance(node.pullback, Leaf):
         return Tracking.RESULT
@@ -110,7 +115,7 @@ def make_leaf(tensor: TensorBase) -> None:
 def prepare_to_write(tensor: TensorBase) -> None:
     node = tensor._history.node
     if node and isinstance(node.pullback, Leaf) and RECORDING.get():
-        raise RuntimeError(f"{users_line()}: {LEAF_IS_WRITTEN}")
+        raise LeafWrittenError(f"{users_line()}: {LEAF_IS_WRITTEN}")
     tensor._history.memory.before_write()
 
 

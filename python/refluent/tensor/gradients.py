@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from refluent.tensor.base import TensorBase, elements_of, is_tracked
+from refluent import devices
+from refluent.tensor.base import TensorBase, elements_of, is_tracked, result_class
+from refluent.tensor.higher_order import RecordedShadows
 from refluent.tensor.operations import leaves_of
 from refluent.tensor.tape import Seed, sweep
 
 NOT_TRACKED = "this tensor does not depend on any tensor that requires a gradient"
+INPUT_NOT_TRACKED = "a tensor to differentiate by does not require a gradient"
 NEEDS_COTANGENT = "`backward` needs a `gradient` for a tensor with more than one element"
 WRONG_SHAPE = "a gradient of shape {} is given for a tensor of shape {}"
 
@@ -65,8 +68,10 @@ def _seed(tensor: TensorBase, cotangent: Any) -> tuple[Seed, Any]:
     if cotangent is None:
         if data.size != 1:
             raise ValueError(NEEDS_COTANGENT)
-        cotangent = np.ones_like(data)
-    given = np.asarray(cotangent._data if isinstance(cotangent, TensorBase) else cotangent)
+        cotangent = np.ones(data.shape, data.dtype)
+    if isinstance(cotangent, TensorBase) and cotangent._data.device != data.device:
+        raise devices.mixed(data.device, cotangent._data.device)
+    given = cotangent._data if isinstance(cotangent, TensorBase) else np.asarray(cotangent)
     if given.shape != data.shape:
         raise ValueError(WRONG_SHAPE.format(given.shape, data.shape))
     return Seed.of(elements_of(tensor)), given.astype(data.dtype, casting="same_kind", copy=False)
@@ -82,14 +87,30 @@ def gradients(
     cotangents: Sequence[Any] | None = None,
     *,
     retain_graph: bool = False,
+    create_graph: bool = False,
+    allow_untracked: bool = False,
 ) -> list[Any]:
-    """The gradient by each input, leaf or not, or None if it is unused. No `grad` changes."""
-    if not all(map(is_tracked, inputs)):
-        raise RuntimeError("a tensor to differentiate by does not require a gradient")
+    """The gradient by each input, leaf or not, or None if it is unused. No `grad` changes.
+
+    With `create_graph`, they are tracked. With `allow_untracked`, such a tensor counts as unused.
+    """
+    wanted = [x for x in inputs if is_tracked(x)]
+    if len(wanted) < len(inputs) and not allow_untracked:
+        raise RuntimeError(INPUT_NOT_TRACKED)
     given = [None] * len(outputs) if cotangents is None else cotangents
-    seeds = [_seed(output, cotangent) for output, cotangent in zip(outputs, given, strict=True)]
-    found = sweep(seeds, [Seed.of(elements_of(x)) for x in inputs], retain=retain_graph)
-    return [
-        None if gradient is None else x._result_class._holding(gradient)
-        for x, gradient in zip(inputs, found, strict=True)
-    ]
+    seeds = []
+    for output, cotangent in zip(outputs, given, strict=True):
+        if is_tracked(output) or not allow_untracked:
+            seed, array = _seed(output, cotangent)
+            is_kept = create_graph and isinstance(cotangent, TensorBase)
+            seeds.append((seed, cotangent if is_kept else array))
+    shadows = RecordedShadows(result_class(map(type, wanted))) if create_graph and wanted else None
+    places = [Seed.of(elements_of(x)) for x in wanted]
+    found = iter(sweep(seeds, places, retain=retain_graph or create_graph, shadows=shadows))
+    return [_like(x, next(found)) if is_tracked(x) else None for x in inputs]
+
+
+def _like(variable: TensorBase, gradient: Any) -> Any:
+    if isinstance(gradient, TensorBase):
+        return variable._result_class._holding(gradient._data, gradient._history)
+    return None if gradient is None else variable._result_class._holding(gradient)

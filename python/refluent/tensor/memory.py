@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from refluent.devices.arrays import DeviceArray, address_of
+
 type NDArray = np.ndarray[Any, Any]
 
 
-def address_of(array: NDArray) -> int:
-    address: int = array.__array_interface__["data"][0]
-    return address
-
-
-def copy_with_strides(array: NDArray) -> NDArray:
+def copy_with_strides(array: Any) -> Any:
     """A copy that code which was compiled for the original's strides can use."""
+    if type(array) is DeviceArray:
+        return array.copy_with_strides()
     if array.flags.c_contiguous:
         return array.copy()
     low, high = np.lib.array_utils.byte_bounds(array)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from refluent.devices.arrays import DeviceArray, address_of, is_basic
 from refluent.tensor.base import (
     STORED_IN_NUMPY,
     CutGradientError,
@@ -84,6 +85,10 @@ def value_of(value: Any) -> Any:
     return value._data[()] if value._is_scalar else value._data
 
 
+def is_on_gpu(value: Any) -> bool:
+    return isinstance(value, TensorBase) and type(value._data) is DeviceArray
+
+
 def _updated(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     """The first argument, if the function changes it."""
     is_scatter = (
@@ -128,6 +133,11 @@ def apply(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
     outs = _outs(function, args, kwargs)
     targets = outs or _updated(function, args, kwargs)
+    if any(map(is_on_gpu, tensors)):
+        # The compiler knows of tensors, so it imports this module.
+        from refluent.tensor.device_operations import apply_on_device
+
+        return apply_on_device(function, args, kwargs, targets)
     read = [x for x in operands[function in _IMITATORS :] if isinstance(x, TensorBase)]
     is_recorded = RECORDING.get() and any(map(is_tracked, read))
     for target in targets:
@@ -194,6 +204,12 @@ class RecordedCall:
 
         return pull_back(self, cotangents)
 
+    def recorded(self, cotangents: list[Any], input_at: Callable[[int, Any], Any]) -> Sequence[Any]:
+        """The same, from tensors to tensors. `input_at` makes one of an input's saved value."""
+        from refluent.tensor.pullbacks import pull_back
+
+        return pull_back(self, cotangents, input_at)
+
 
 class _Results:
     def __init__(
@@ -253,8 +269,8 @@ def view_of(tensor: TensorBase, view: NDArray, cls: type[TensorBase]) -> Any:
         history = History(view, history.memory)
     elif (
         is_tracked(tensor)
-        and view.real.dtype != tensor._data.real.dtype
         and view.dtype.kind in "fc"
+        and view.dtype.char.lower() != tensor._data.dtype.char.lower()
     ):
         raise CutGradientError(f"a tracked tensor's bytes are viewed as {view.dtype}")
     return cls._holding(view, history)
@@ -263,15 +279,42 @@ def view_of(tensor: TensorBase, view: NDArray, cls: type[TensorBase]) -> Any:
 def _basic_view(data: NDArray, index: Any) -> NDArray | None:
     """The elements that an index picks, if it has no arrays. A single one is a view too."""
     parts = index if type(index) is tuple else (index,)
-    for part in parts:
-        is_integer = type(part) is int or isinstance(part, np.integer)
-        if not (is_integer or part is None or part is ... or type(part) is slice):
-            return None
+    if not is_basic(parts):
+        return None
     view: NDArray = data[parts if ... in parts else (*parts, ...)]
     return view
 
 
+def _involves_gpu(tensor: TensorBase, index: Any, value: Any = None) -> bool:
+    is_plain = type(index) is int or type(index) is slice
+    return (
+        is_on_gpu(tensor)
+        or is_on_gpu(value)
+        or (not is_plain and any(map(is_on_gpu, leaves_of(index))))
+    )
+
+
+def _get_on_gpu(tensor: TensorBase, index: Any) -> Any:
+    """A view needs no code."""
+    view = _basic_view(tensor._data, index) if is_on_gpu(tensor) else None
+    if view is None or not view.ndim:
+        return apply(operator.getitem, tensor, index)
+    return view_of(tensor, view, tensor._result_class)
+
+
+def _set_on_gpu(tensor: TensorBase, index: Any, value: Any) -> None:
+    """`t[i] += x` ends by storing a view into itself."""
+    view = _basic_view(tensor._data, index)
+    if view is not None and is_on_gpu(value) and value._history is tensor._history:
+        places = [(address_of(x), x.shape, x.strides, x.dtype) for x in (view, value._data)]
+        if places[0] == places[1] and view.flags.writeable:
+            return
+    apply(operator.setitem, tensor, index, value)
+
+
 def get_item(tensor: TensorBase, index: Any) -> Any:
+    if _involves_gpu(tensor, index):
+        return _get_on_gpu(tensor, index)
     plain = substitute(index, value_of)
     item = value_of(tensor)[plain]
     if tensor._is_scalar or (view := _basic_view(tensor._data, plain)) is None:
@@ -287,6 +330,9 @@ def get_item(tensor: TensorBase, index: Any) -> Any:
 
 
 def set_item(tensor: TensorBase, index: Any, value: Any) -> None:
+    if _involves_gpu(tensor, index, value):
+        _set_on_gpu(tensor, index, value)
+        return
     plain = substitute(index, value_of)
     view = _basic_view(tensor._data, plain)
     if view is None or isinstance(value, list | tuple):

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from refluent.capture import calls, derivatives, trees
+from refluent.capture import calls, derivatives, tensors, trees
 from refluent.capture.context import capture
 from refluent.capture.transformed import Transform, Transformed
 from refluent.errors import CaptureError
 from refluent.functional import linearizing
-from refluent.ops.builder import Unsupported
-from refluent.runtime.function import CompiledFunction
-from refluent.tensor.memory import NDArray, Saved
-from refluent.tensor.operations import Member, RecordedCall, refill
+from refluent.ops.values import is_tensor
+from refluent.runtime.function import InternalFunction
+from refluent.tensor.base import TensorBase
+from refluent.tensor.memory import Saved
+from refluent.tensor.operations import Member, RecordedCall, refill, substitute
 
 
-def pull_back(call: RecordedCall, cotangents: list[NDArray | None]) -> Sequence[Any]:
+def pull_back(call: RecordedCall, cotangents: list[Any], input_at: Callable[[int, Any], Any] | None = None) -> Sequence[Any]:
     operands = [value.array if isinstance(value, Saved) else value for value in call.operands]
     # Each operand is a variable of its own, and the function's writes must not reach what is saved.
     for position, value in enumerate(operands):
         if isinstance(value, np.ndarray):
             operands[position] = value.copy() if position in call.written else value.view()
+    for number, position in enumerate(call.tracked) if input_at else ():
+        operands[position] = input_at(number, operands[position])  # type: ignore[misc]
     used = [cotangent is not None for cotangent in cotangents]
     is_python = isinstance(call.function, types.FunctionType)
     pullback = _Pullback(
@@ -40,10 +43,10 @@ def pull_back(call: RecordedCall, cotangents: list[NDArray | None]) -> Sequence[
         call.outline,
     )
     kinds: list[Any] = [
-        (x.dtype, x.ndim) if isinstance(x, np.ndarray) else type(x) for x in operands
+        (x.dtype, x.ndim) if isinstance(x, np.ndarray | TensorBase) else type(x) for x in operands
     ]
     compiled = _compiled(pullback, getattr(call.function, "__code__", None), *kinds)
-    given = tuple(np.asarray(c, order="C") for c in cotangents if c is not None)
+    given = tuple(c if input_at else np.asarray(c, order="C") for c in cotangents if c is not None)
     try:
         gradients: Sequence[Any] = compiled(call.function if is_python else None, given, *operands)
     except CaptureError as error:
@@ -63,7 +66,7 @@ class _Pullback(Transform):
     outline: Any = field(compare=False)
 
     def captured(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        given, cotangents, *operands = args
+        given, cotangents, *operands = substitute(tuple(args), _untensored)
         if self.function in (np.reshape, Member("reshape")):
             # Whether it gives a view depends on the sizes, so they must be known.
             operands[1:] = [capture().concrete(size, "a size") for size in operands[1:]]
@@ -86,22 +89,12 @@ class _Pullback(Transform):
         raise CaptureError("it does not compile")
 
 
-class _CompiledPullback(CompiledFunction):
-    """The user did not write it, so it has no lines to show and no guards to warn of."""
-
-    def _warn(self, key: object, message: str, category: type[Warning]) -> None:
-        pass
-
-    def _is_disabled(self) -> bool:
-        """There are no derivatives but the compiler's."""
-        return False
-
-    def _refuse(self, refusal: Unsupported) -> None:
-        raise CaptureError(refusal.reason) from refusal.__cause__
+def _untensored(value: Any) -> Any:
+    return tensors.operand(value) if is_tensor(value) else value
 
 
 @functools.lru_cache(maxsize=2048)
-def _compiled(pullback: _Pullback, *_kinds: object) -> CompiledFunction:
+def _compiled(pullback: _Pullback, *_kinds: object) -> InternalFunction:
     function = Transformed(pullback, None)
     vars(function).update(__name__="backward")
-    return _CompiledPullback(function, strict=True)  # type: ignore[arg-type]
+    return InternalFunction(function)  # type: ignore[arg-type]

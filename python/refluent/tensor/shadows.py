@@ -10,19 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from refluent.tensor.memory import NDArray, address_of
+from refluent.devices.arrays import address_of, byte_bounds, view_in, zeros
+from refluent.tensor.memory import NDArray
 
 
 class Span:
     """The addresses of a tensor and all its views. It does not keep their memory alive."""
 
-    __slots__ = ("size", "start")
+    __slots__ = ("device", "size", "start")
 
     def __init__(self, whole: NDArray) -> None:
+        self.device = whole.device
         if whole.flags.c_contiguous:
             self.start, self.size = address_of(whole), whole.nbytes
         else:
-            self.start, end = np.lib.array_utils.byte_bounds(whole)
+            self.start, end = byte_bounds(whole)
             self.size = end - self.start
 
     def place(self, view: NDArray) -> Place:
@@ -61,16 +63,17 @@ class Shadows:
         """None if no gradient has reached this storage."""
         if (buffer := self._buffers.get(place.span)) is None:
             return None
-        return np.ndarray(place.shape, place.dtype, buffer, place.offset, place.strides)
+        view: NDArray = view_in(buffer, place.shape, place.dtype, place.offset, place.strides)
+        return view
 
     def add(self, place: Place, gradient: Any) -> None:
         if place.span not in self._buffers:
-            self._buffers[place.span] = np.zeros(place.span.size, np.uint8)
+            self._buffers[place.span] = zeros(place.span.device, (place.span.size,), np.uint8)
         view = self.view(place)
         assert view is not None
         if not view.size:
             return
-        if view.dtype.kind != "c":
+        if view.dtype.kind != "c" and np.result_type(gradient).kind == "c":
             gradient = np.real(gradient)
         if view.flags.forc:
             view += gradient
@@ -91,10 +94,13 @@ class Shadows:
         if (view := self.view(place)) is None:
             return None
         once = _first_of(place.repeated_axes, view.ndim)
-        gradient = np.zeros(view.shape, view.dtype)
+        gradient: NDArray = zeros(place.span.device, view.shape, view.dtype)
         gradient[once] = view[once]
         view[once] = 0
         return gradient
+
+    def pull(self, node: Any, cotangents: list[Any]) -> Any:
+        return node.pullback(cotangents)
 
     def drop(self, span: Span) -> None:
         self._buffers.pop(span, None)

@@ -5,15 +5,19 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
+from refluent import devices
+from refluent.devices import dlpack
+from refluent.devices.arrays import NOT_ON_HOST, DeviceArray, moved, on_host
 from refluent.ops.values import is_supported
 from refluent.tensor import gradients, operations
 from refluent.tensor.base import (
     TensorBase,
     Tracking,
+    elements_of,
     forget_history,
     is_tracked,
     make_leaf,
@@ -21,8 +25,9 @@ from refluent.tensor.base import (
     tracking_of,
 )
 from refluent.tensor.memory import Memory, NDArray
-from refluent.tensor.operations import BINARY_OPERATORS, Member, apply, value_of
-from refluent.tensor.tape import History
+from refluent.tensor.mode import RECORDING
+from refluent.tensor.operations import BINARY_OPERATORS, Member, apply, is_on_gpu, value_of
+from refluent.tensor.tape import History, Node
 
 WRONG_GRAD = "`grad` must be None, or a tensor with the shape and the dtype of its owner"
 MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -42,14 +47,17 @@ class Tensor(TensorBase):
     """An array that can record what is computed from it, for `backward`.
 
     It has NumPy's operators, indexing, views and methods, and NumPy's functions work on it.
-    The constructor copies `data`; `from_numpy` and `from_dlpack` do not.
+    The constructor copies `data`; `from_numpy` and `from_dlpack` do not. A tensor is on
+    `device`, or else where `data` is.
     """
 
     __slots__ = ()
 
-    def __new__(cls, data: Any, dtype: Any = None, *, requires_grad: bool = False) -> Self:
+    def __new__(
+        cls, data: Any, dtype: Any = None, *, requires_grad: bool = False, device: str | None = None
+    ) -> Self:
         if requires_grad:
-            data = operations.substitute(data, value_of)
+            data = operations.substitute(data, _untracked)
         made = (
             np.array(data, dtype) if isinstance(data, np.ndarray) else apply(np.array, data, dtype)
         )
@@ -59,6 +67,8 @@ class Tensor(TensorBase):
             else cls._holding(made)
         )
         _require_numbers(tensor._data)
+        if device is not None:
+            tensor = _moved(tensor, devices.choose_for_data(device), cls)
         if requires_grad:
             make_leaf(tensor)
         return tensor
@@ -83,8 +93,16 @@ class Tensor(TensorBase):
 
     @classmethod
     def from_dlpack(cls, source: Any) -> Self:
-        """A tensor that shares the memory of any CPU array with `__dlpack__`."""
+        """A tensor that shares the memory of any array with `__dlpack__`, on the host or a GPU."""
+        if device := dlpack.device_of(source):
+            data: Any = dlpack.share(source, device)
+            _require_numbers(data)
+            return cls._holding(data, History(data, Memory(is_exposed=True)))
         return cls.from_numpy(np.from_dlpack(source))
+
+    def to(self, device: str) -> Any:
+        """A copy on a device, which gradients pass back through, or itself if it is there."""
+        return _moved(self, devices.choose_for_data(device), self._result_class)
 
     def as_subclass[T: Tensor](self, cls: type[T]) -> T:
         """A view of the whole tensor, of another class."""
@@ -117,6 +135,8 @@ class Tensor(TensorBase):
         fits = isinstance(gradient, Tensor) and gradient._data.shape == self._data.shape
         if gradient is not None and not (fits and gradient._data.dtype == self._data.dtype):
             raise ValueError(WRONG_GRAD)
+        if gradient is not None and gradient._data.device != self._data.device:
+            raise devices.mixed(self._data.device, gradient._data.device)
         self._grad = gradient
 
     def backward(self, gradient: Any = None, retain_graph: bool = False) -> None:
@@ -130,15 +150,19 @@ class Tensor(TensorBase):
         return self._result_class._holding(view, history, is_scalar=self._is_scalar)
 
     def numpy(self) -> NDArray:
-        """The same memory as a NumPy array, with no gradient."""
+        """The same memory as a NumPy array, with no gradient. From a GPU, a read-only copy."""
+        if is_on_gpu(self):
+            snapshot: NDArray = on_host(self._data)
+            snapshot.flags.writeable = False
+            return snapshot
         self._history.memory.expose()
         return self._data.view()
 
     def item(self, *index: Any) -> Any:
-        return self._data.item(*index)
+        return on_host(self._data).item(*index)
 
     def tolist(self) -> Any:
-        return self._data.tolist()
+        return on_host(self._data).tolist()
 
     def __getitem__(self, index: Any) -> Any:
         return operations.get_item(self, index)
@@ -153,38 +177,43 @@ class Tensor(TensorBase):
         return (self[position] for position in range(len(self._data)))
 
     def __contains__(self, item: Any) -> bool:
-        return value_of(item) in self._data
+        return on_host(value_of(item)) in on_host(self._data)
 
     def __bool__(self) -> bool:
-        return bool(self._data)
+        return bool(on_host(self._data))
 
     def __index__(self) -> int:
-        return operator.index(self._data)
+        return operator.index(on_host(self._data))
 
     def __int__(self) -> int:
-        return int(self._data)
+        return int(on_host(self._data))
 
     def __float__(self) -> float:
         refuse_cut(self, "a tracked tensor is turned into a float or stored into a NumPy array")
-        return float(self._data)
+        return float(on_host(self._data))
 
     def __complex__(self) -> complex:
         refuse_cut(self, "a tracked tensor is turned into a complex or stored into a NumPy array")
-        return complex(self._data)
+        return complex(on_host(self._data))
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(self._data.item()) if digits is None else apply(np.round, self, digits)
+        return round(Tensor.item(self)) if digits is None else apply(np.round, self, digits)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         refuse_cut(self, "a tracked tensor is turned into a NumPy array or stored into one")
-        return np.array(self._data if copy else Tensor.numpy(self), dtype, copy=copy)
+        if is_on_gpu(self) and not copy:
+            raise TypeError(NOT_ON_HOST.format(self._data.device))
+        return np.array(on_host(self._data) if copy else Tensor.numpy(self), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         refuse_cut(self, "a tracked tensor is exported through DLPack")
+        if isinstance(data := cast("Any", self._data), DeviceArray):
+            self._history.memory.expose()
+            return dlpack.export(data, **options)
         return Tensor.numpy(self).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._data.__dlpack_device__()
+        return dlpack.LABELS.get(self._data.device, dlpack.HOST)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if method != "__call__":
@@ -200,15 +229,16 @@ class Tensor(TensorBase):
 
     def __repr__(self) -> str:
         name = type(self).__name__
-        text = np.array2string(self._data, separator=", ", prefix=f"{name}(")
+        text = np.array2string(on_host(self._data), separator=", ", prefix=f"{name}(")
         tracking = ", requires_grad=True" if is_tracked(self) else ""
-        return f"{name}({text}, dtype={self._data.dtype}{tracking})"
+        place = f", device={self._data.device!r}" if is_on_gpu(self) else ""
+        return f"{name}({text}, dtype={self._data.dtype}{place}{tracking})"
 
     def __str__(self) -> str:
-        return str(self._data)
+        return str(on_host(self._data))
 
     def __format__(self, specification: str) -> str:
-        return format(self._data, specification)
+        return format(on_host(self._data), specification)
 
     def __copy__(self) -> Any:
         return apply(Member("copy"), self)
@@ -221,7 +251,11 @@ class Tensor(TensorBase):
             getattr(self, "__dict__", None),
             {"_grad": self._grad, "_is_scalar": self._is_scalar},
         )
-        return _restore, (type(self), copy.copy(self._data), is_leaf), state
+        return (
+            _restore,
+            (type(self), copy.copy(on_host(self._data)), is_leaf, self._data.device),
+            state,
+        )
 
     __hash__ = object.__hash__
 
@@ -238,9 +272,11 @@ class Parameter(Tensor):
 
     _is_parameter = True
 
-    def __new__(cls, data: Any, dtype: Any = None, *, requires_grad: bool = True) -> Self:
-        plain = operations.substitute(data, value_of)
-        return super().__new__(cls, plain, dtype, requires_grad=requires_grad)
+    def __new__(
+        cls, data: Any, dtype: Any = None, *, requires_grad: bool = True, device: str | None = None
+    ) -> Self:
+        plain = operations.substitute(data, _untracked)
+        return super().__new__(cls, plain, dtype, requires_grad=requires_grad, device=device)
 
 
 def has_usual_hooks(cls: type) -> bool:
@@ -249,13 +285,27 @@ def has_usual_hooks(cls: type) -> bool:
     return all(getattr(cls, name) is getattr(Tensor, name) for name in names)
 
 
+def _untracked(value: Any) -> Any:
+    return Tensor.detach(value) if is_on_gpu(value) else value_of(value)
+
+
+def _moved[T: Tensor](tensor: T, device: str, cls: type[T]) -> T:
+    home = tensor._data.device
+    if device == home:
+        return tensor
+    twin = cls._holding(moved(tensor._data, device), is_scalar=tensor._is_scalar)
+    if is_tracked(tensor) and RECORDING.get():
+        Node(lambda c: [moved(c[0], home)], [elements_of(tensor)], made=[elements_of(twin)])
+    return twin
+
+
 def _require_numbers(data: NDArray) -> None:
     if not is_supported(data.dtype):
         raise TypeError(f"a tensor holds bools or numbers in native byte order, not {data.dtype}")
 
 
-def _restore(cls: type[Tensor], data: NDArray, is_leaf: bool) -> Tensor:
-    tensor = cls._holding(data)
+def _restore(cls: type[Tensor], data: NDArray, is_leaf: bool, device: str = "cpu") -> Tensor:
+    tensor = cls._holding(moved(data, devices.choose_for_data(device)))
     if is_leaf:
         make_leaf(tensor)
     return tensor
