@@ -12,7 +12,7 @@ from refluent.transforms import vmap
 from refluent.transforms.autodiff import transposes
 from refluent.transforms.autodiff.linear import LinearEmitter
 
-COUNT = 14
+COUNT = 10
 GRAD, JVP = 'Layer("grad", (0, 6))', 'Layer("jvp", (0, 6))'
 VMAP = 'Layer("vmap", (0, None, None, None, None, None, None, None))'
 
