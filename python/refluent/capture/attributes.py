@@ -27,6 +27,7 @@ from refluent.ops import registry
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.values import Array, Numeric, is_python_number
 from refluent.tensor.base import TensorBase
+from refluent.tensor.size import Size
 
 type Missing = Callable[[], Any]
 
@@ -47,6 +48,9 @@ def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
         return _module_attribute(owner, name, absent)
     if isinstance(owner, Super):
         return instances.inherited(owner, name, absent)
+    if missing and instances.special_method(owner, "__getattr__"):
+        found = flow.interpret(_attribute_if_any, owner, name)
+        return flow.split(found, lambda option: option[0] if option else missing())
     if instances.is_instance_value(owner):
         return instances.get_attribute(owner, name, absent)
     if isinstance(owner, type) and (
@@ -69,6 +73,13 @@ def get_attribute(owner: Any, name: str, missing: Missing | None = None) -> Any:
     if not isinstance(owner, (*calls.IMMUTABLE, type, np.ufunc, slice, types.NoneType)):
         raise Unsupported(f"the attribute `{name}` of a `{describe_type(owner)}` is not compiled")
     return calls.adopt(getattr(owner, name)) if hasattr(owner, name) else absent()
+
+
+def _attribute_if_any(owner: Any, name: str) -> tuple[Any, ...]:
+    try:
+        return (getattr(owner, name),)
+    except AttributeError:
+        return ()
 
 
 def _module_attribute(module: types.ModuleType, name: str, absent: Missing) -> Any:
@@ -117,6 +128,7 @@ def _builtin_attribute(owner: Any, name: str) -> Any:
         return owner.parts[("start", "stop", "step").index(name)]
     tables: dict[type, dict[str, Any]] = {
         list: lists.METHODS,
+        Size: lists.METHODS,
         dict: containers.DICT_METHODS,
         tuple: lists.SEARCHES,
     }

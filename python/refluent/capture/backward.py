@@ -42,18 +42,15 @@ def backward(loss: Array, gradient: Any = None, retain_graph: Any = False) -> No
         raise Unsupported("`backward` is called in a function that is being differentiated")
     leaves = [t for t in flow.outside.tensors.values() if t.tracking is Tracking.LEAF]
     sources = {leaf.array.var: 1 << bit for bit, leaf in enumerate(leaves)}
-    bits = Dependence(_path_here(), sources)[loss.var] if flow.outside.is_recording() else 0
+    bits = Dependence(path_here(), sources)[loss.var] if flow.outside.is_recording() else 0
     leaves = [leaf for leaf in leaves if bits & sources[leaf.array.var]]
     if not leaves:
         raise Unsupported(f"as far as compiled code can tell, {NOT_TRACKED}")
     output = replace(loss, tensor=None)
-    cotangent = _cotangent(output, gradient)
-    arrays = [replace(leaf.array, tensor=None) for leaf in leaves]
-    numbers = [derivatives.watch(array)[0] for array in arrays]
-    watches = [flow.block.nodes.pop() for _ in arrays]
-    derivative = derivatives.linearize(numbers, [output])
-    flow.tensors.backward_calls[flow.block.nodes[-1]] = watches
-    for leaf, found in zip(leaves, derivatives.pull(derivative, [cotangent], arrays), strict=True):
+    cotangent = cotangent_for(output, gradient)
+    variables = [leaf.array for leaf in leaves]
+    gradients = pull_to(variables, [output], [cotangent], flow.tensors.backward_calls)
+    for leaf, found in zip(leaves, gradients, strict=True):
         owner = tensors.role_of(leaf.array).owner
         slot = grad_slot(owner)
 
@@ -66,7 +63,22 @@ def backward(loss: Array, gradient: Any = None, retain_graph: Any = False) -> No
         flow.write(slot, flow.split(flow.read(slot), accumulated))
 
 
-def _cotangent(output: Array, gradient: Any) -> Any:
+def pull_to(
+    variables: list[Array],
+    outputs: list[Array],
+    cotangents: list[Any],
+    notes: dict[Node, list[Node]],
+) -> list[Any]:
+    """The gradient by each variable. The watches go to `notes`, to be placed later."""
+    flow, arrays = capture(), [replace(variable, tensor=None) for variable in variables]
+    numbers = [derivatives.watch(array)[0] for array in arrays]
+    watches = [flow.block.nodes.pop() for _ in arrays]
+    derivative = derivatives.linearize(numbers, outputs)
+    notes[flow.block.nodes[-1]] = watches
+    return derivatives.pull(derivative, cotangents, arrays)
+
+
+def cotangent_for(output: Array, gradient: Any) -> Any:
     flow = capture()
     if gradient is None:
         flow.require(element_count(output.shape) == 1, ValueError, NEEDS_COTANGENT)
@@ -77,7 +89,7 @@ def _cotangent(output: Array, gradient: Any) -> Any:
     return views.assume_shape(given, output.shape)
 
 
-def _path_here() -> Iterator[Node]:
+def path_here() -> Iterator[Node]:
     """The ops that are sure to have run, though those that enclose this place do not exist yet."""
     blocks = []
     block: Block | None = capture().block
@@ -108,18 +120,36 @@ def _reaching(weights: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def place_watches(body: Block, dependence: Dependence | None) -> None:
     """Starts each `backward` at the top of its loop or of the function, and redirects uses."""
     for region, marker in list(_markers(body, body)):
-        watches = capture().tensors.backward_calls[marker]
+        notes = capture().tensors
+        watches = notes.backward_calls.get(marker) or notes.gradient_calls[marker]
+        exempt = {node.operands[0] for node in watches}
+        if marker in notes.gradient_calls:
+            exempt |= {tensor.array.var for tensor in capture().outside.tensors.values()}
         assert dependence
-        _require_self_contained(region, marker, {node.operands[0] for node in watches}, dependence)
+        _require_self_contained(region, marker, exempt, dependence)
         for watch in watches:
             note = Node(_REDIRECT, [*watch.operands, *watch.results], (), {}, watch.location)
-            region.nodes[:0] = watch, note
+            block, position = _after_definition(region, watch.operands[0]) or (region, 0)
+            block.nodes[position:position] = watch, note
     _redirect(body, {})
+
+
+def _after_definition(first: Block, var: Var) -> tuple[Block, int] | None:
+    block: Block | None = first
+    while block:
+        for position, node in enumerate(block.nodes):
+            if var in node.results:
+                return block, position + 1
+            for region in node.regions:
+                if found := _after_definition(region, var):
+                    return found
+        block = block.sequel
+    return None
 
 
 def _markers(block: Block, region: Block) -> Iterator[tuple[Block, Node]]:
     for node in block:
-        if node in capture().tensors.backward_calls:
+        if node in capture().tensors.backward_calls or node in capture().tensors.gradient_calls:
             yield region, node
         for inner in node.regions:
             yield from _markers(inner, inner if node.name in ("rf.loop", "rf.for") else region)

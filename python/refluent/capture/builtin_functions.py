@@ -42,6 +42,7 @@ from refluent.capture.objects import (
 from refluent.capture.registration import BUILTINS, builtin, captured
 from refluent.ops import integers, registry
 from refluent.ops.builder import Throw, Unsupported
+from refluent.tensor.size import Size
 
 NOTHING: Any = object()
 
@@ -132,6 +133,7 @@ BUILTINS.update(
             iterable, lambda value: tuple(iteration.collect(value))
         ),
         list: _make_list,
+        Size: lambda iterable=(): Mutable(Size, tuple(iteration.collect(iterable))),
         dict: _make_dict,
         zip: _zip,
         enumerate: _enumerate,

@@ -43,6 +43,7 @@ from refluent.capture.objects import (
 from refluent.ops import integers, registry
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.values import Array, Numeric, Scalar, is_number, is_python_number, is_tensor
+from refluent.tensor.size import Size
 
 type Items = tuple[Any, ...] | Growing
 
@@ -209,6 +210,8 @@ def get_item(owner: Any, index: Any) -> Any:
         return trick(index)
     if isinstance(owner, tuple):
         return _index_items(owner, index, "tuple")
+    if is_a(owner, Size) and isinstance(index, slice):
+        return calls.call(Size, [_index_items(static_items(owner), index, "list")])
     if is_a(owner, list):
         return with_items(owner, lambda items: _index_items(items, index, "list"))
     if is_a(owner, dict):

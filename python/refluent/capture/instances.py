@@ -25,11 +25,12 @@ from refluent.capture.objects import (
     new_dict,
     rebuild_tuple,
 )
-from refluent.capture.outside import Source, is_plain_class
+from refluent.capture.outside import Source, is_bare_tuple, is_plain_class
 from refluent.capture.transformed import Transformed
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.values import Array, is_tensor
 from refluent.tensor.base import TensorBase
+from refluent.tensor.size import Size
 
 type Missing = Callable[[], Any]
 
@@ -44,7 +45,7 @@ _TUPLE_FIELD = type(vars(collections.namedtuple("Probe", "field"))["field"])
 
 def is_instance_value(value: Any) -> bool:
     if isinstance(value, Mutable):
-        return value.cls not in (list, dict, Iterator)
+        return value.cls not in (list, Size, dict, Iterator)
     return is_tensor(value) or (isinstance(value, tuple) and type(value) is not tuple)
 
 
@@ -305,8 +306,11 @@ def constructor(cls: type) -> Callable[[type, Sequence[Any], dict[str, Any]], An
         return tensors.construct
     if cls is types.SimpleNamespace:
         return _new_namespace
-    if issubclass(cls, tuple) and getattr(cls.__new__, "__module__", "").startswith("namedtuple_"):
+    is_named = str(getattr(cls.__new__, "__module__", "")).startswith("namedtuple_")
+    if issubclass(cls, tuple) and is_named:
         return _new_named_tuple
+    if is_bare_tuple(cls):
+        return lambda cls, args, kwargs: rebuild_tuple(cls, calls.call(tuple, args, kwargs))
     is_ordinary = type(cls).__call__ is type.__call__ and cls.__new__ is object.__new__
     has_hooks = hasattr(cls, "__del__") or getattr(cls, "__abstractmethods__", None)
     return _new_instance if is_plain_class(cls) and is_ordinary and not has_hooks else None

@@ -12,7 +12,7 @@ from refluent.capture import forms, growing
 from refluent.capture.context import capture
 from refluent.capture.flow import Slot, Target, join_all, leaf_types
 from refluent.capture.forms import Form
-from refluent.capture.objects import Mutable, Union
+from refluent.capture.objects import Mutable, Union, is_a
 from refluent.ops.builder import Unsupported
 from refluent.ops.graph import I64, Block, Var
 from refluent.ops.integers import bounds_of, origin_of
@@ -162,7 +162,7 @@ class _Loop:
     ) -> tuple[Block, dict[Mutable, Any]]:
         flow = capture()
         leaves = [Var(type_) for type_ in leaf_types(carried).values()]
-        body, number = Block(outer, list(leaves)), None
+        body, number = Block(outer, list(leaves), is_repeated=True), None
         own = Origin(frozenset([self.counter]))
         if self.count is not None:
             last = max(bounds_of(self.count)[1] - 1, 0)
@@ -186,7 +186,7 @@ class _Loop:
 
     def _let_lists_grow(self, carried: dict[Slot, Form]) -> bool:
         """Moves each list whose length changes into run-time storage, ahead of the loop."""
-        lists = [s for s, form in carried.items() if s and s.cls is list and len(form) > 1]
+        lists = [s for s, form in carried.items() if is_a(s, list) and len(form) > 1]
         lists = [slot for slot in lists if not growing.is_growing(slot)]
         if not lists:
             return False

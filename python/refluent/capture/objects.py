@@ -15,6 +15,7 @@ import numpy as np
 
 from refluent.ops.graph import Var, now
 from refluent.ops.values import Array, Numeric, Scalar
+from refluent.tensor.size import Size
 
 if TYPE_CHECKING:
     from refluent.capture.outside import Source
@@ -165,7 +166,8 @@ def new_iterator(kind: Any, *arguments: Any) -> Mutable:
 
 
 def is_a(value: Any, cls: type) -> bool:
-    return isinstance(value, Mutable) and value.cls is cls
+    """A `Size` is a list too."""
+    return isinstance(value, Mutable) and (value.cls is cls or (value.cls, cls) == (Size, list))
 
 
 def is_constant(value: Any) -> bool:

@@ -34,6 +34,7 @@ from refluent.ops import integers, registry
 from refluent.ops.builder import Throw, Unsupported
 from refluent.ops.library import python_numbers
 from refluent.ops.values import Array, Numeric, Scalar, is_python_number, is_tensor
+from refluent.tensor.size import Size
 
 _BINARY = {
     ast.Add: "add",
@@ -159,6 +160,10 @@ def _apply_to_instances(name: str, values: Sequence[Any]) -> Any:
 
 def _apply_to_containers(function: Callable[..., Any], values: Sequence[Any]) -> Any:
     name, classes = function.__name__, [class_of(value) for value in values]
+    if Size in classes and {*classes} <= {Size, list, tuple} and name in ("eq", "ne", "add"):
+        result = apply(function, *(calls.call(tuple, [value]) for value in values))
+        return calls.call(Size, [result]) if name == "add" else result
+    classes = [list if cls is Size else cls for cls in classes]
     if name in _MIRRORED:
         return _compare_containers(function, *values)
     if name == "iadd" and classes[0] is list:
@@ -237,7 +242,7 @@ def truth(value: Any) -> Any:
         )
     if method := instances.special_method(value, "__bool__"):
         return truth(calls.call(method, []))
-    if class_of(value) in (list, dict, range) or instances.special_method(value, "__len__"):
+    if class_of(value) in (list, Size, dict, range) or instances.special_method(value, "__len__"):
         return integers.compare("ne", containers.length(value), 0)
     if isinstance(value, Mutable | Closure | ExternalFunction | Applied):
         return True

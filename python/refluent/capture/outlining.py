@@ -84,7 +84,8 @@ class Outlining:
         # How many more frames Python would allow.
         self._room = Scalar(Var(I64), INT, is_python=True)
         leaves = [Var(type_) for type_ in leaf_types(self._parameters).values()]
-        flow.block = subroutine.body = Block(entry.block, [self._room.var, *leaves])
+        arguments = [self._room.var, *leaves]
+        flow.block = subroutine.body = Block(entry.block, arguments, is_repeated=True)
         flow.state = dict(entry.state)
         subroutine.results = list(leaf_types(self._results).values())
         values = flow.arrive(self._parameters, leaves)

@@ -31,6 +31,8 @@ from refluent.ops.values import Array, Scalar, is_number
 
 ADAPTERS = ("zip", "strict zip", "enumerate", "reversed", "iter")
 
+NOT_ITERATED = "Make a list or an array of it first."
+
 
 class Sequenced(NamedTuple):
     # Asked again before each unrolled trip, since a list may change while it is iterated.
@@ -73,7 +75,7 @@ def sequenced(value: Any) -> Sequenced | None:
         return None
     raise Unsupported(
         f"a loop over a `{describe_type(value)}` is not compiled",
-        "Make a list or an array of it first.",
+        NOT_ITERATED,
     )
 
 

@@ -53,13 +53,18 @@ def _stack(arrays: list[Any], axis: int = 0) -> Any:
         if np.shape(item) != common.shape:
             raise ValueError("all input arrays must have the same shape")
         result[position] = item
-    return result if axis == 0 else np.ascontiguousarray(np.moveaxis(result, 0, axis))
+    return result if axis == 0 else np.moveaxis(result, 0, axis).copy()
 
 
 @interpreted
-def _concatenate(arrays: list[Any]) -> Any:
+def _concatenate(arrays: list[Any], axis: int | None = 0) -> Any:
     if not arrays:
         raise ValueError("need at least one array to concatenate")
+    if axis is None:
+        return np.concatenate([np.asarray(item).flatten() for item in arrays])
+    if axis != 0:
+        joined = np.concatenate([np.moveaxis(item, axis, 0) for item in arrays])
+        return np.moveaxis(joined, 0, axis).copy()
     common = _first_common(arrays)
     result = np.empty((sum(len(item) for item in arrays), *common.shape[1:]), common.dtype)
     start = 0

@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 
 from refluent import devices
-from refluent.capture import attributes, backward, calls, containers, derivatives, instances, intermediates
+from refluent.capture import (
+    attributes,
+    backward,
+    calls,
+    containers,
+    derivatives,
+    instances,
+    intermediates,
+)
 from refluent.capture.context import capture
 from refluent.capture.objects import Range, class_of, is_a, new_iterator
 from refluent.capture.registration import BUILTINS, builtin

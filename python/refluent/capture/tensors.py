@@ -45,6 +45,8 @@ class TensorNotes:
     arrays: set[Var] = field(default_factory=set)
     # For the `rf.linearize` of each `backward()`, the watches that must come before the loss.
     backward_calls: dict[Node, list[Node]] = field(default_factory=dict)
+    # The same for each call of `gradients`, whose variables need not be leaves.
+    gradient_calls: dict[Node, list[Node]] = field(default_factory=dict)
     # Whether plain arrays may hold tracked values, because they stand for the caller's own.
     keeps_arrays: bool = False
 
@@ -130,7 +132,7 @@ def as_array(tensor: Array) -> Array:
     return array if is_recording() else _detached(array)
 
 
-def _operand(value: Any) -> Any:
+def operand(value: Any) -> Any:
     if not is_tensor(value):
         return _detached(value) if isinstance(value, Numeric) and not is_recording() else value
     array = as_array(value)
@@ -163,13 +165,13 @@ def call_on_arrays(
 
     def unwrap(value: Any) -> Any:
         if id(value) not in operands:
-            operands[id(value)] = value, _operand(value)
+            operands[id(value)] = value, operand(value)
         return operands[id(value)][1]
 
     result = run(substitute(values, unwrap))
-    for given, operand in operands.values():
-        if result is operand and isinstance(given, Array) and isinstance(operand, Array):
-            return given if wraps or not is_tensor(given) else views.alias(operand)
+    for given, plain in operands.values():
+        if result is plain and isinstance(given, Array) and isinstance(plain, Array):
+            return given if wraps or not is_tensor(given) else views.alias(plain)
     return as_tensor(result, result_class(classes)) if wraps else result
 
 

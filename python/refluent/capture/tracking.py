@@ -18,6 +18,7 @@ from refluent.tensor.base import (
     LEAF_IS_WRITTEN,
     STORED_IN_NUMPY,
     CutGradientError,
+    LeafWrittenError,
     Tracking,
     result_class,
 )
@@ -82,7 +83,7 @@ def _forbid_writes(tracked: list[TensorInput], dependence: Dependence) -> None:
         roots = dependence.roots(node.operands[1])
         line = f"{node.location.file}:{node.location.line}"
         if roots & leaves:
-            error = lambda line=line: RuntimeError(f"{line}: {LEAF_IS_WRITTEN}")  # noqa: E731
+            error = lambda line=line: LeafWrittenError(f"{line}: {LEAF_IS_WRITTEN}")  # noqa: E731
             _fail_at(node, error, LEAF_IS_WRITTEN, is_certain=roots <= leaves)
         elif bits and roots & arrays and not flow.tensors.keeps_arrays:
             error = lambda line=line: CutGradientError(STORED_IN_NUMPY, line)  # noqa: E731

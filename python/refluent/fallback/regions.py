@@ -12,7 +12,6 @@ from refluent.capture.fragments import Fragment, Interface
 from refluent.capture.session import Captured
 from refluent.fallback import syntax
 from refluent.ops.builder import Unsupported
-from refluent.ops.graph import Graph
 from refluent.ops.values import INT_RANGE
 from refluent.runtime.function import CompiledFunction
 from refluent.runtime.loading import room_to_capture
@@ -134,17 +133,20 @@ class Region(CompiledFunction):
     def _build(self, captured: Captured, *args: Any, **kwargs: Any) -> _native.Specialization:
         if captured.refusal:
             return super()._build(captured, *args, **kwargs)
-        if not self.compiled and not _is_worth_compiling(captured.graph):
+        if not self.compiled and not _is_worth_compiling(captured):
             raise _Trivial
         specialization = super()._build(captured, *args, **kwargs)
         self.compiled = self.__wrapped__.definition.body
         return specialization
 
 
-def _is_worth_compiling(graph: Graph) -> bool:
-    nodes = list(graph.body.walk())
+def _is_worth_compiling(captured: Captured) -> bool:
+    nodes = list(captured.graph.body.walk())
+    # On tensors, reading or writing one element costs Python as much as any other operation.
+    elementwise = ("rf.load", "rf.store", "rf.write") if captured.tensors else ()
     work = sum(
-        node.name not in _NOT_WORK and any(var.type.kind == "tensor" for var in node.results)
+        node.name in elementwise
+        or (node.name not in _NOT_WORK and any(var.type.kind == "tensor" for var in node.results))
         for node in nodes
     )
     return work >= _MINIMUM_ARRAY_WORK or any(node.name in _REPEATING for node in nodes)

@@ -103,6 +103,8 @@ class Block:
     sequel: Block | None = None
     # Whether it is a side of a branch.
     is_conditional: bool = False
+    # Whether it is the body of a loop or of a recursive function.
+    is_repeated: bool = False
     born: int = field(default_factory=now)
     depth: int = field(init=False)
 

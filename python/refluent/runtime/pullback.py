@@ -7,14 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from refluent import _native
 from refluent.capture import derivatives
 from refluent.capture.exits import Delivery, Exporter
 from refluent.capture.outside import History, TensorInput
 from refluent.capture.session import Capture, Captured
-from refluent.devices.arrays import DeviceArray, layout_of, row_major
+from refluent.devices.arrays import DeviceArray, copied, layout_of, row_major
 from refluent.errors import CaptureError
 from refluent.ops import layout, memory
 from refluent.ops.builder import Unsupported
@@ -138,7 +136,9 @@ class Pullbacks:
             var = Var(tensor_type(output.dtype, shape)._replace(kind="ref"), born=0)
             graph.parameters.append(Parameter(var))
             array = Array(var, output.dtype, shape, layout.dense(shape))
-            variables.append(TensorInput(array, -1, len(graph.parameters) - 1, Tracking.RESULT, self._home))
+            variables.append(
+                TensorInput(array, -1, len(graph.parameters) - 1, Tracking.RESULT, self._home)
+            )
             cotangents.append(array if isinstance(output, Array) else memory.load(array, []))
         plain = [replace(x, tensor=None) if isinstance(x, Array) else x for x in outputs]
         gradients = derivatives.pull(derivatives.linearize(numbers, plain), cotangents, arrays)
@@ -170,8 +170,8 @@ class CallPullback(NamedTuple):
         used = [c for c in cotangents if c is not None]
         values = [x.array if isinstance(x, Saved) else x for x in self.saved]
         inputs = [input_at(i, values[t.position]) for i, t in enumerate(self.pullbacks.tracked)]
-        made = [type(inputs[0])._holding(np.array(array)) for array in arrays]
-        saved = [*self.saved, *(np.array(c._data, order="C") for c in used)]
+        made = [type(inputs[0])._holding(copied(array)) for array in arrays]
+        saved = [*self.saved, *(row_major(copied(c._data)) for c in used)]
         Node(
             CallPullback(*self.pullbacks.higher[key], saved),
             list(map(elements_of, [*inputs, *used])),

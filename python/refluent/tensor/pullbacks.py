@@ -22,7 +22,9 @@ from refluent.tensor.memory import Saved
 from refluent.tensor.operations import Member, RecordedCall, refill, substitute
 
 
-def pull_back(call: RecordedCall, cotangents: list[Any], input_at: Callable[[int, Any], Any] | None = None) -> Sequence[Any]:
+def pull_back(
+    call: RecordedCall, cotangents: list[Any], input_at: Callable[[int, Any], Any] | None = None
+) -> Sequence[Any]:
     operands = [value.array if isinstance(value, Saved) else value for value in call.operands]
     # Each operand is a variable of its own, and the function's writes must not reach what is saved.
     for position, value in enumerate(operands):

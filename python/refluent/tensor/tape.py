@@ -74,7 +74,8 @@ class Node:
         written: Sequence[Elements] = (),
         made: Sequence[Elements] = (),
     ) -> None:
-        self.order, self.pullback = next(_order), pullback
+        self.order: float = next(_order)
+        self.pullback = pullback
         self.parents = [node for one in (*inputs, *written) if (node := one.history.node)]
         self._inputs = [one.place for one in inputs]
         self._outputs = [one.place for one in (*written, *made)]
@@ -92,8 +93,14 @@ class Node:
         for span in self._fresh:
             shadows.drop(span)
         if any(cotangent is not None for cotangent in cotangents):
-            for place, gradient in zip(self._inputs, self.pullback(cotangents), strict=False):
+            for place, gradient in zip(self._inputs, shadows.pull(self, cotangents), strict=False):
                 shadows.add(place, gradient)
+
+    def read_again(self, position: int, copy: Elements) -> None:
+        """Records a copy of an input as if it had been made just before this node."""
+        link = Node(unchanged, made=[copy])
+        link.order = self.order - 0.5
+        link.parents, link._inputs = [self.parents[position]], [self._inputs[position]]
 
     def release(self) -> None:
         if self.parents and self.pullback is not unchanged:
@@ -144,7 +151,11 @@ class Seed(NamedTuple):
 
 
 def sweep(
-    outputs: Sequence[tuple[Seed, Any]], wanted: Sequence[Seed] | None, *, retain: bool
+    outputs: Sequence[tuple[Seed, Any]],
+    wanted: Sequence[Seed] | None,
+    *,
+    retain: bool,
+    shadows: Shadows | None = None,
 ) -> list[NDArray | None]:
     """Pulls cotangents back to `wanted`, or else into the `grad` of every leaf."""
     nodes = ancestry(seed.node for seed, _ in outputs)
@@ -159,7 +170,7 @@ def sweep(
     for position, seed in enumerate(wanted or ()):
         leaving.setdefault(seed.node, []).append((position, seed.place))
 
-    shadows = Shadows()
+    shadows = shadows or Shadows()
     gradients: list[NDArray | None] = [None] * len(wanted or ())
     with np.errstate(all="ignore"):
         for node in reversed(nodes):
