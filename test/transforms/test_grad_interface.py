@@ -106,6 +106,19 @@ def test_vjp_carries_integer_cotangents(run):
     np.testing.assert_array_equal(got, [2, 6])
 
 
+def test_vjp_takes_integers_beside_floats_and_pulls_back_integer_results(run):
+    def f(n, x):
+        return n * n, n * x, n > 1
+
+    got = run(lambda: rf.vjp(f, np.int32(3), 2.0)[1]((np.int32(10), 1.0, False)))
+    assert got == (62, 3.0) and got[0].dtype == np.int32
+
+
+def test_vjp_refuses_integers_if_the_function_runs_as_python():
+    with pytest.warns(rf.FallbackWarning), pytest.raises(TypeError, match="floating-point"):
+        rf.vjp(lambda n: n * len({1, id(n)}), np.array([1, 3]))
+
+
 def test_jacobian_and_hessian_put_the_results_axes_first(run):
     m = np.arange(6.0).reshape(2, 3)
     by_m, by_x = run(lambda: rf.jacobian(lambda m, x: (m @ x, x[0]), (0, 1))(m, X))[0]

@@ -19,6 +19,8 @@ class Dependence:
 
     def __init__(self, nodes: Iterable[Node], sources: dict[Var, int]) -> None:
         self._bits = dict(sources)
+        # As for the derivative itself, integers can vary only if a source is one.
+        self._has_integers = any(var.type.element[:1] == "i" for var in sources)
         self._roots: dict[Var, frozenset[Var]] = {}
         # What each list may hold.
         self._fields: dict[Var, dict[Var, None]] = {}
@@ -33,7 +35,7 @@ class Dependence:
         return self._roots[var] if var in self._roots else frozenset([var])
 
     def __getitem__(self, var: Var) -> int:
-        if var.type.element[:1] == "i":
+        if var.type.element == "i1" or (var.type.element[:1] == "i" and not self._has_integers):
             return 0
         if var not in self._roots:
             return self._bits.get(var, 0)

@@ -1,0 +1,3 @@
+import refluent.compat
+
+refluent.compat.install()
