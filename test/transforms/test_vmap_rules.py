@@ -16,6 +16,7 @@ from refluent.compiler import transforming
 from refluent.ops.builder import builder
 from refluent.ops.graph import I1, I64, Type
 from refluent.ops.kinds import BINARY, COMPARISONS, UNARY
+from refluent.ops.neural import CONVOLUTIONS, convolve
 from refluent.ops.operands import result_of, var_of
 from refluent.ops.sizes import size_of_axis
 from refluent.transforms.batching import strategy
@@ -181,6 +182,18 @@ python(
     floats(4, 3),
     floats(4),
 )
+
+CONVOLVED = {"x": (2, 4, 5, 4), "w": (6, 2, 3, 2), "y": (2, 6, 3, 2)}
+
+
+def convolution(name, shape):
+    return lambda a, b: convolve(name, a, b, (2, 1, 1, 0, 1, 2), shape)
+
+
+for routine, roles in CONVOLUTIONS.items():
+    *given, made = map(CONVOLVED.get, roles)
+    arguments = (floats(*shape) for shape in given)
+    python(routine, f"rf.routine {routine}", convolution(routine, made), *arguments)
 
 python("slice", "rf.slice", lambda x: x[::-1, 1] + x[0, 0], floats(3, 4))
 ops(
@@ -434,7 +447,7 @@ def test_every_op_has_a_rule_and_an_entry():
 def test_every_kind_and_routine_has_an_entry():
     tables = {"unary": UNARY, "binary": BINARY, "compare": COMPARISONS}
     assert claims_of(BATCHED) >= {f"rf.{op} {k}" for op, kinds in tables.items() for k in kinds}
-    table = (ROOT / "lib/Runtime/Routines/Table.h").read_text()
-    routines = set(re.findall(r"^void (?!matmul)(\w+)\(", table, re.MULTILINE))
+    table = (ROOT / "lib/Runtime/Routines/Table.cpp").read_text()
+    routines = set(re.findall(r'{"(?!matmul)(\w+)", routines::', table))
     assert routines
     assert claims_of(ENTRIES) >= {f"rf.routine {name}" for name in routines}

@@ -22,7 +22,7 @@ class CheckpointError(ValueError):
 
 
 def _flattened(state: Mapping[str, Any], prefix: str, is_nested: bool) -> dict[str, NDArray]:
-    found = {}
+    found: dict[str, NDArray] = {}
     for key, value in state.items():
         if not isinstance(key, str) or key == "__metadata__" or (is_nested and "/" in key):
             raise ValueError(f"{key!r} cannot be the name of an entry in a checkpoint")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from refluent import devices
 from refluent.nn import state
 from refluent.nn.staging import distinct
 from refluent.runtime.function import CompiledFunction
@@ -165,12 +166,20 @@ class Module:
             parameter.requires_grad = requires_grad
         return self
 
-    def to(self, dtype: Any) -> Self:
-        """Converts the floating-point parameters and buffers, which stay the same objects."""
-        if np.dtype(dtype).kind != "f":
+    def to(self, dtype: Any = None, *, device: str | None = None) -> Self:
+        """Converts or moves the parameters and buffers, which stay the same objects.
+
+        A device's name may stand in place of the dtype, which applies only to floats.
+        """
+        if isinstance(dtype, str) and dtype in devices.NAMES:
+            dtype, device = None, dtype
+        if dtype is not None and np.dtype(dtype).kind != "f":
             raise TypeError(f"a module converts to a floating-point dtype, not {np.dtype(dtype)}")
         for tensor in (*self.parameters(), *self.buffers()):
-            state.convert(tensor, np.dtype(dtype))
+            if dtype is not None:
+                state.convert(tensor, np.dtype(dtype))
+            if device is not None:
+                state.move(tensor, devices.choose_for_data(device))
         return self
 
     def state_dict(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from refluent.devices.arrays import moved, on_host
 from refluent.tensor.base import TensorBase, is_tracked, make_leaf
 from refluent.tensor.contexts import no_grad
 from refluent.tensor.memory import Memory, NDArray
@@ -19,7 +20,11 @@ _MOST_SHOWN = 8
 
 def array_of(value: Any) -> NDArray:
     """For reading only, since the tape is not told that the memory is shared."""
-    return np.asarray(value_of(value))
+    return np.asarray(on_host(value_of(value)))
+
+
+def _data_of(target: Any) -> Any:
+    return target._data if isinstance(target, TensorBase) else np.asarray(target)
 
 
 def _listed(label: str, items: list[str]) -> list[str]:
@@ -44,7 +49,7 @@ def assign(
     missing = [name for name in targets if name not in given]
     unexpected = [name for name in given if name not in targets]
     sources = {name: array_of(given[name]) for name in targets if name in given}
-    found = {name: _misfit(source, array_of(targets[name])) for name, source in sources.items()}
+    found = {name: _misfit(source, _data_of(targets[name])) for name, source in sources.items()}
     problems = _listed("wrong", [f"{name} {why}" for name, why in found.items() if why])
     if strict:
         problems += _listed("missing", missing) + _listed("unexpected", unexpected)
@@ -52,7 +57,7 @@ def assign(
         raise ValueError(f"this state does not fit the {owner}; " + "; ".join(problems))
     # The values may be views of the targets, under other names.
     copies = {
-        name: source.astype(array_of(targets[name]).dtype) for name, source in sources.items()
+        name: source.astype(_data_of(targets[name]).dtype) for name, source in sources.items()
     }
     with no_grad():
         for name, copy in copies.items():
@@ -66,7 +71,17 @@ def assign(
 def convert(tensor: TensorBase, dtype: np.dtype[Any]) -> None:
     """Gives a floating-point leaf new memory of another dtype, and no gradient yet."""
     if tensor._data.dtype.kind == "f" and tensor._data.dtype != dtype:
-        was_tracked, data = is_tracked(tensor), tensor._data.astype(dtype)
-        tensor._data, tensor._history, tensor._grad = data, History(data, Memory()), None
-        if was_tracked:
-            make_leaf(tensor)
+        _replace(tensor, tensor._data.astype(dtype))
+
+
+def move(tensor: TensorBase, device: str) -> None:
+    """Likewise for another device."""
+    if tensor._data.device != device:
+        _replace(tensor, moved(tensor._data, device))
+
+
+def _replace(tensor: TensorBase, data: NDArray) -> None:
+    was_tracked = is_tracked(tensor)
+    tensor._data, tensor._history, tensor._grad = data, History(data, Memory()), None
+    if was_tracked:
+        make_leaf(tensor)

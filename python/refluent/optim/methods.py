@@ -9,18 +9,24 @@ from typing import Any
 import numpy as np
 
 from refluent.nn.functional.precision import widened
-from refluent.nn.state import array_of
 from refluent.optim.optimizer import Optimizer
 from refluent.runtime.operations import compiled_operation
+from refluent.tensor.operations import is_on_gpu
+from refluent.tensor.tensor import Tensor
+
+
+def _beside(parameter: Any, array: Any) -> Any:
+    """State must be a tensor to stay on a GPU."""
+    return Tensor(array, device=parameter._data.device) if is_on_gpu(parameter) else array
 
 
 def _zeros(parameter: Any) -> Any:
-    array = array_of(parameter)
-    return np.zeros(array.shape, np.promote_types(array.dtype, np.float32))
+    data = parameter._data
+    return _beside(parameter, np.zeros(data.shape, np.promote_types(data.dtype, np.float32)))
 
 
-def _counter() -> Any:
-    return np.zeros((), np.int64)
+def _counter(parameter: Any) -> Any:
+    return _beside(parameter, np.zeros((), np.int64))
 
 
 @compiled_operation
@@ -57,7 +63,7 @@ class SGD(Optimizer):
 
     def initial_state(self, parameter: Any, group: dict[str, Any]) -> dict[str, Any]:
         return (
-            {"momentum_buffer": _zeros(parameter), "step": _counter()} if group["momentum"] else {}
+            {"momentum_buffer": _zeros(parameter), "step": _counter(parameter)} if group["momentum"] else {}
         )
 
     def update(
@@ -128,7 +134,7 @@ class Adam(Optimizer):
 
     def initial_state(self, parameter: Any, group: dict[str, Any]) -> dict[str, Any]:
         names = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
-        return {"step": _counter(), **{name: _zeros(parameter) for name in names}}
+        return {"step": _counter(parameter), **{name: _zeros(parameter) for name in names}}
 
     def update(
         self, parameter: Any, gradient: Any, state: dict[str, Any], group: dict[str, Any]
@@ -160,5 +166,6 @@ class AdamW(Adam):
         amsgrad: bool = False,
         **variant: bool,
     ) -> None:
-        settings = lr, betas, eps, weight_decay, amsgrad
-        super().__init__(params, *settings, decoupled_weight_decay=True, **variant)
+        super().__init__(
+            params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **variant
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.nn.state import array_of, assign
+from refluent.nn.state import assign
 from refluent.tensor.base import Tracking, tracking_of
 from refluent.tensor.contexts import no_grad
 from refluent.tensor.tensor import Tensor
@@ -59,7 +59,7 @@ class Optimizer:
         given = param_group["params"]
         parameters = [given] if isinstance(given, Tensor) else list(given)
         for parameter in parameters:
-            if not isinstance(parameter, Tensor) or array_of(parameter).dtype.kind != "f":
+            if not isinstance(parameter, Tensor) or parameter._data.dtype.kind != "f":
                 raise TypeError("an optimizer can update only real floating-point tensors")
             if tracking_of(parameter) not in (Tracking.NONE, Tracking.LEAF):
                 raise ValueError("an optimizer can update only leaves, not what is made from them")

@@ -37,6 +37,10 @@ def operation[F: Callable[..., Any]](function: F) -> F:
 class _AlwaysCompiled(CompiledFunction):
     """The user did not write it, so it has no guards to warn of, and it may not run as Python."""
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return super().__call__(*args, **kwargs)
+
     def _warn(self, key: object, message: str, category: type[Warning]) -> None:
         pass
 

@@ -20,11 +20,13 @@ struct Tiles {
 #pragma unroll 2
     for (int64_t k = 0; k < depth; ++k) {
       auto *seen = reinterpret_cast<const Vector *>(planes + offsets[k]);
+      // The factors of the shorter side stay in registers while those of the longer go by.
 #pragma unroll
-      for (int row = 0; row < Rows; ++row)
-#pragma unroll
-        for (int v = 0; v < Vectors; ++v)
-          tile[row][v] += weights[row * depth + k] * seen[v];
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        int row = Rows < Vectors ? i % Rows : i / Vectors,
+            v = Rows < Vectors ? i / Rows : i % Vectors;
+        tile[row][v] += weights[row * depth + k] * seen[v];
+      }
     }
 #pragma unroll
     for (int row = 0; row < Rows; ++row)

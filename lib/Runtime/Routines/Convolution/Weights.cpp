@@ -106,15 +106,20 @@ static void findWeights(const Operand *operands) {
   });
 
   forEachRange(w.sizes[0], w.count() >= 1 << 15, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      int64_t group = row / outputs, o = row % outputs;
-      const T *from = &sums[group * parts * partSize + o / width * width * depth + o % width];
-      T *to = w.data + row * depth;
-      copyRow(from, width, to, 1, depth);
-      for (int64_t part = 1; part < parts; ++part)
-        for (int64_t k = 0; k < depth; ++k)
-          to[k] += from[part * partSize + k * width];
-    }
+    // A panel's outputs share cache lines, so they go along the taps together.
+    for (int64_t top = begin; top < end; top += Kernels<T>::panelWidth)
+      for (int64_t first = 0; first < depth; first += panelDepth)
+        for (int64_t row = top; row < std::min(top + Kernels<T>::panelWidth, end); ++row) {
+          int64_t group = row / outputs, o = row % outputs;
+          int64_t count = std::min(panelDepth, depth - first);
+          const T *from =
+              &sums[group * parts * partSize + (o / width * depth + first) * width + o % width];
+          T *to = w.data + row * depth + first;
+          copyRow(from, width, to, 1, count);
+          for (int64_t part = 1; part < parts; ++part)
+            for (int64_t k = 0; k < count; ++k)
+              to[k] += from[part * partSize + k * width];
+        }
   });
 }
 

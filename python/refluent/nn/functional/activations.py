@@ -17,14 +17,16 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 @compiled_operation
 def relu(input: Any) -> Any:
-    return np.where(input <= 0, 0, input)
+    x = np.asarray(input)
+    return np.where(x <= 0, 0, x)
 
 
 @operation
 def hardtanh(input: Any, min_val: float = -1.0, max_val: float = 1.0) -> Any:
     if min_val > max_val:
         raise ValueError("min_val cannot be greater than max_val")
-    return np.where(input <= min_val, min_val, np.where(input >= max_val, max_val, input))
+    x = np.asarray(input)
+    return np.where(x <= min_val, min_val, np.where(x >= max_val, max_val, x))
 
 
 def relu6(input: Any) -> Any:
@@ -33,7 +35,8 @@ def relu6(input: Any) -> Any:
 
 @operation
 def leaky_relu(input: Any, negative_slope: float = 0.01) -> Any:
-    return np.where(input > 0, input, input * negative_slope)
+    x = np.asarray(input)
+    return np.where(x > 0, x, x * negative_slope)
 
 
 @operation

@@ -90,7 +90,7 @@ def _convolve_planes(x: Any, w: Any, stride: Any, padding: Any, dilation: Any, m
     rows = window_count(top + x.shape[2] + bottom, height, stride[0])
     columns = window_count(left + x.shape[3] + right, width, stride[1])
     if mode != "zeros":
-        x, top, left = pad(x, constant((left, right, top, bottom)), mode), 0, 0
+        x, top, left = pad(x, (left, right, top, bottom), mode), 0, 0
     dtype, shape = np.result_type(x.dtype, w.dtype), (x.shape[0], w.shape[0], rows, columns)
     operands = x.astype(dtype, copy=False), w.astype(dtype, copy=False)
     return convolve("conv", *operands, (*stride, top, left, *dilation), shape)

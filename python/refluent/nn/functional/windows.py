@@ -10,6 +10,9 @@ type Sizes = int | Sequence[int]
 # A number, a number or a (before, after) pair for each axis, "valid" or "same".
 type Padding = int | str | Sequence[int | Sequence[int]]
 
+# So that no product of two settings overflows.
+_LARGEST = 2**31 - 1
+
 
 def per_axis(setting: Any, rank: int, name: str, least: int = 1) -> tuple[int, ...]:
     given = tuple(setting) if isinstance(setting, (tuple, list)) else (setting,) * rank
@@ -18,6 +21,8 @@ def per_axis(setting: Any, rank: int, name: str, least: int = 1) -> tuple[int, .
     for number in given:
         if operator.index(number) < least:
             raise ValueError(f"{name} must be at least {least}, not {number}")
+        if number > _LARGEST:
+            raise ValueError(f"{name} must be at most {_LARGEST}, not {number}")
     return tuple(map(operator.index, given))
 
 

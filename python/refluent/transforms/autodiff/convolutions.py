@@ -16,12 +16,15 @@ _GIVING = {roles[2]: name for name, roles in CONVOLUTIONS.items()}
 @rule(*_KEYS)
 def _bilinear(e: LinearEmitter, node: Node, tangents: Tangents) -> Tangents:
     (a, b), (da, db) = node.operands[:2], tangents[:2]
-    return [
-        e.total(
-            da and e.like(node, [da, b, *node.operands[2:]]).results[0],
-            db and e.like(node, [a, db, *node.operands[2:]]).results[0],
-        )
-    ]
+    count, made = node.attributes["operandSegmentSizes"][0], node.results[0].type
+    sizes = iter(node.operands[count:])
+    output = made.element, [next(sizes) if size is None else size for size in made.shape]
+
+    def convolved(*arrays: Var) -> Var:
+        inputs = [*arrays, *node.operands[2:count]]
+        return e.routine(node.attributes["routine"], inputs, [output])[0]
+
+    return [e.total(da and convolved(da, b), db and convolved(a, db))]
 
 
 @transposes(*_KEYS)

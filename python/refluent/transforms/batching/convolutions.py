@@ -21,7 +21,7 @@ _LANES_SECOND = 1, 0, 2, 3, 4
 def convolve(b: Batcher, node: Node, shape: Sequence[Size]) -> Var:
     e, name = b.e, node.attributes["routine"]
     first, second, *geometry = node.operands[: node.attributes["operandSegmentSizes"][0]]
-    *roles, made = CONVOLUTIONS[name]
+    *roles, made = list(CONVOLUTIONS[name])
     axes = _AS_IMAGES if made != "w" and not b.varies(second) else _AS_GROUPS
 
     def joined(sizes: Sequence[Size], axis: int) -> list[Size]:
