@@ -30,10 +30,9 @@ class DeviceChoice:
             try:
                 jit(device=device)
             except (ValueError, RuntimeError) as error:
-                raise RuntimeError(
-                    f"cannot run on {override or self.name!r}: {error}."
-                    " Set REFLUENT_DEVICE=cpu to run this program on the CPU."
-                ) from None
+                advice = "; REFLUENT_DEVICE=cpu runs the program on the CPU instead"
+                problem = f"{error}{advice * ('REFLUENT_DEVICE=' not in str(error))}"
+                raise RuntimeError(f"cannot run on {override or self.name!r}: {problem}") from None
             self._present.add(device)
         return device
 
