@@ -19,11 +19,11 @@ using namespace mlir::rf;
 
 namespace {
 
-/// These are single instructions, and correctly rounded. Upstream would call libdevice, whose
+/// The math that is left is single instructions. Upstream would call libdevice, whose
 /// square root is an approximation unless it is told otherwise.
 void useInstructions(gpu::GPUModuleOp kernels) {
   kernels.walk([](Operation *op) {
-    if (!isa<math::MathDialect>(op->getDialect()) || isTranscendental(op))
+    if (!isa<math::MathDialect>(op->getDialect()))
       return;
     StringRef name = isa<math::AbsFOp>(op) ? "fabs" : op->getName().stripDialect();
     OperationState state(op->getLoc(), ("llvm.intr." + name).str(), op->getOperands(),

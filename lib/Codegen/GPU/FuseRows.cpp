@@ -37,7 +37,9 @@ struct Footprint {
   /// Whether no row touches what another row of `written` writes.
   bool staysWithin(const Footprint &written) const {
     return base == written.base && offset == written.offset && rowStrides == written.rowStrides &&
-           llvm::all_of(inner, [&](auto loop) { return llvm::count(inner, loop) <= llvm::count(written.inner, loop); });
+           llvm::all_of(inner, [&](auto loop) {
+             return llvm::count(inner, loop) <= llvm::count(written.inner, loop);
+           });
   }
 };
 
@@ -127,8 +129,7 @@ private:
                                      : ArrayRef(loops).take_front(count));
     if (next.extentsOf(next.rows) != members.front().extentsOf(members.front().rows) ||
         !llvm::all_of(next.rows, [&](unsigned loop) { return layout.isParallel(loop); }) ||
-        next.rowLength() > 8 * rowLength ||
-        llvm::any_of(members, [&](Member &other) {
+        next.rowLength() > 8 * rowLength || llvm::any_of(members, [&](Member &other) {
           return disturbs(next, other) || disturbs(other, next);
         }))
       return false;
@@ -156,7 +157,8 @@ private:
     return llvm::all_of(array.getUsers(), [&](Operation *user) {
       if (isa<memref::ReinterpretCastOp, memref::CastOp>(user))
         return isPrivate(user->getResult(0));
-      return llvm::any_of(members, [&](const Member &member) { return member.layout->kernel == user; });
+      return llvm::any_of(members,
+                          [&](const Member &member) { return member.layout->kernel == user; });
     });
   }
 
@@ -198,7 +200,8 @@ private:
       if (!view.base) {
         view = {operand.view.base, operand.view.offset, {}, {}};
         for (auto [index, loop] : llvm::zip(row, member.rows))
-          view.offset = addIndices(b, view.offset, multiplyIndices(b, index, operand.strides[loop]));
+          view.offset =
+              addIndices(b, view.offset, multiplyIndices(b, index, operand.strides[loop]));
       }
       SmallVector<AffineExpr> results;
       for (auto [position, loop] : llvm::enumerate(member.others))
@@ -216,7 +219,8 @@ private:
     auto body = [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
       IRMapping values;
       auto element = elements.begin();
-      for (auto [operand, argument] : llvm::zip(member.layout->operands, kernel.getBody()->getArguments()))
+      for (auto [operand, argument] :
+           llvm::zip(member.layout->operands, kernel.getBody()->getArguments()))
         if (operand.isUsed)
           values.map(argument, *element++);
       for (Operation &op : kernel.getBody()->without_terminator()) {

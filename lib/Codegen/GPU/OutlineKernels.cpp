@@ -39,7 +39,8 @@ StringRef kindOf(scf::ExecuteRegionOp source) {
     return "serial";
   return TypeSwitch<Operation *, StringRef>(
              source.getRegion().front().getTerminator()->getPrevNode())
-      .Case([](linalg::GenericOp kernel) { return kernel.getNumReductionLoops() ? "reduce" : "map"; })
+      .Case(
+          [](linalg::GenericOp kernel) { return kernel.getNumReductionLoops() ? "reduce" : "map"; })
       .Case([](func::CallOp) { return "product"; })
       .Default(StringRef("lanes"));
 }
@@ -71,9 +72,9 @@ public:
     Values arguments{b.create<LLVM::ZeroOp>(emitter.b.pointerType)};
     arguments.append(emitter.arguments);
     Value one = indexOf(b, 1), threads = indexOf(b, emitter.b.blockThreads);
-    auto launch = b.create<gpu::LaunchFuncOp>(functions[number],
-                                              gpu::KernelDim3{emitter.blocks, one, one},
-                                              gpu::KernelDim3{threads, one, one}, Value(), arguments);
+    auto launch =
+        b.create<gpu::LaunchFuncOp>(functions[number], gpu::KernelDim3{emitter.blocks, one, one},
+                                    gpu::KernelDim3{threads, one, one}, Value(), arguments);
     launch->setAttr(kernelNumberName, b.getI64IntegerAttr(number));
     launch->setAttr(launchFlagsName, b.getI64IntegerAttr(flags));
     return success();

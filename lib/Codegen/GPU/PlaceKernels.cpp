@@ -64,7 +64,7 @@ private:
           kernel && !op->hasAttr(splitsName) && mostIterations(kernel, roots) > largestForTeam) {
         bringExtents(kernel);
         Operation *placed = op->getPrevNode();
-        splitReduction(kernel);
+        splitReduction(kernel, mostIterations(kernel, roots));
         next = placed ? placed->getNextNode() : &block.front();
         continue;
       }
@@ -218,7 +218,8 @@ private:
       return survey.touchesMemory || usesDevice(op);
     // The host relies on its own checks, and will probably want sizes and addresses for itself.
     bool isCheck = llvm::any_of(op->getRegions(), [](Region &region) {
-      return llvm::any_of(region.getOps(), [](Operation &op) { return isCallOf(&op, Service::Exit); });
+      return llvm::any_of(region.getOps(),
+                          [](Operation &op) { return isCallOf(&op, Service::Exit); });
     });
     auto isData = [&](Value result) {
       return isa<FloatType, ComplexType>(result.getType()) || fromMemory.contains(result);
@@ -228,7 +229,8 @@ private:
   }
 
   void addToRun(Operation *op, const Survey &survey) {
-    int64_t parameters = survey.parameters + 2 * values.leavesOf(capturesOf(op).getArrayRef()).size();
+    int64_t parameters =
+        survey.parameters + 2 * values.leavesOf(capturesOf(op).getArrayRef()).size();
     if (pending.ops + survey.ops > longestRun ||
         pending.parameters + parameters > refluent::gpu::mostKernelParameters / 2)
       finishRun(op);
@@ -408,7 +410,8 @@ private:
     // A copy may overwrite a slot that the host or another copy has yet to read.
     SetVector<Value> leaves = values.leavesOf(forHost);
     if (llvm::any_of(copies, [&](auto copy) {
-          return llvm::any_of(leaves, [&](Value leaf) { return values.slotOf(leaf) == copy.second; });
+          return llvm::any_of(leaves,
+                              [&](Value leaf) { return values.slotOf(leaf) == copy.second; });
         }))
       bring(forHost, op);
     if (!copies.empty()) {

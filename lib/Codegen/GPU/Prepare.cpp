@@ -19,7 +19,8 @@ class CellPromotion {
 public:
   static bool suits(memref::AllocOp cell) {
     MemRefType type = cell.getType();
-    return type.hasStaticShape() && llvm::all_of(type.getShape(), [](int64_t n) { return n == 1; }) &&
+    return type.hasStaticShape() &&
+           llvm::all_of(type.getShape(), [](int64_t n) { return n == 1; }) &&
            llvm::all_of(cell->getUsers(), [&](Operation *user) {
              if (!isa<memref::LoadOp, memref::StoreOp>(user))
                return false;

@@ -59,12 +59,26 @@ static double storageElements(Value array, const Roots &roots) {
   return most;
 }
 
+/// A dimension must end before the next longer stride, or else before the storage does.
+static double mostAlong(Access access, unsigned loop, const Roots &roots) {
+  auto type = cast<MemRefType>(access.memref.getType());
+  SmallVector<int64_t> strides = getStridesAndOffset(type).first;
+  int64_t own = strides[*access.map.getResultPosition(getAffineDimExpr(loop, type.getContext()))];
+  double step = ShapedType::isDynamic(own) ? 1 : std::abs(own);
+  double room = storageElements(access.memref, roots);
+  for (auto [stride, size] : llvm::zip(strides, type.getShape()))
+    if (!ShapedType::isDynamic(own) && !ShapedType::isDynamic(stride) && size != 1 &&
+        std::abs(stride) > step)
+      room = std::min<double>(room, std::abs(stride));
+  return std::max(1.0, std::ceil(room / step));
+}
+
 double rf::mostIterations(linalg::GenericOp kernel, const Roots &roots) {
   SmallVector<int64_t> extents(kernel.getNumLoops(), ShapedType::kDynamic);
   SmallVector<Access> accesses = accessesOf(kernel);
   for (Access access : accesses)
-    for (auto [result, size] : llvm::zip(access.map.getResults(),
-                                         cast<MemRefType>(access.memref.getType()).getShape()))
+    for (auto [result, size] :
+         llvm::zip(access.map.getResults(), cast<MemRefType>(access.memref.getType()).getShape()))
       if (auto loop = dyn_cast<AffineDimExpr>(result); loop && !ShapedType::isDynamic(size))
         extents[loop.getPosition()] = size;
   if (llvm::is_contained(extents, 0))
@@ -78,12 +92,7 @@ double rf::mostIterations(linalg::GenericOp kernel, const Roots &roots) {
       bool isUsed = kernel.isDpsInit(&operand) || kernel.payloadUsesValueFromOperand(&operand);
       if (!ShapedType::isDynamic(extents[loop]) || !isUsed || !access.map.isFunctionOfDim(loop))
         continue;
-      // Several dynamic loops share what the static ones leave of the storage.
-      double room = storageElements(access.memref, roots), sharers = 0;
-      for (auto [other, extent] : llvm::enumerate(extents))
-        if (access.map.isFunctionOfDim(other))
-          ShapedType::isDynamic(extent) ? ++sharers : room /= extent;
-      most = std::min(most, std::max(1.0, std::pow(room, 1 / sharers)));
+      most = std::min(most, mostAlong(access, loop, roots));
     }
     iterations *= most;
   }

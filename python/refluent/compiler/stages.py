@@ -61,7 +61,8 @@ def gpu_pipeline(stage: str) -> str:
                    rf-gpu-fuse-rows{{largest-for-team={team}}}), rf-plan-buffers{{on-device=true}},
                    rf-gpu-place-kernels{{largest-for-team={team}}}, rf-gpu-outline-kernels,
                    func.func(cse), rf-insert-polls""",
-        "nvvm": "rf-gpu-convert-to-nvvm, rf-convert-to-llvm",
+        "nvvm": f"""rf-gpu-convert-to-nvvm, rf-lower-math{{isa={_native.host_target()["isa"]}}},
+                    rf-convert-to-llvm""",
     }[stage]
 
 

@@ -87,8 +87,8 @@ Strided KernelEmitter::view(Value original) {
     arguments.push_back(host.create<LLVM::IntToPtrOp>(b.pointerType, address));
     view.base = b.addParameter(b.pointerType);
   }
-  for (OpFoldResult &field : llvm::concat<OpFoldResult>(MutableArrayRef(view.offset), view.sizes,
-                                                        view.strides))
+  for (OpFoldResult &field :
+       llvm::concat<OpFoldResult>(MutableArrayRef(view.offset), view.sizes, view.strides))
     if (auto value = dyn_cast<Value>(field))
       field = scalar(value);
   return views[original] = view;
@@ -138,8 +138,8 @@ void KernelEmitter::emitInBody(Operation *op) {
 void KernelEmitter::emit(Operation *op) {
   b.setLoc(op->getLoc());
   auto placeOf = [&](auto access) {
-    auto indices = llvm::map_to_vector(
-        access.getIndices(), [&](Value index) { return integer(b.wordType, index); });
+    auto indices = llvm::map_to_vector(access.getIndices(),
+                                       [&](Value index) { return integer(b.wordType, index); });
     return addressOf(access.getMemref(), indices);
   };
   TypeSwitch<Operation *>(op)
@@ -171,9 +171,18 @@ void KernelEmitter::emitArithmetic(Operation *op) {
     Type type = op->getResult(0).getType();
     return bind(op->getResult(0), type.isIndex() ? indexOf(b, 0) : zeroOf(b, type));
   }
-  for (Value operand : op->getOperands())
-    scalar(operand);
-  b.clone(*op, scalars);
+  Values operands = carried(op->getOperands());
+  if (!isTranscendental(op) && !isa<arith::RemFOp>(op)) {
+    b.clone(*op, scalars);
+    return;
+  }
+  // Libdevice has C's names, as most of these ops do.
+  Value result = op->getResult(0);
+  StringRef name = isa<arith::RemFOp>(op)  ? "fmod"
+                   : isa<math::PowFOp>(op) ? "pow"
+                                           : op->getName().stripDialect();
+  std::string symbol = ("__nv_" + name + (result.getType().isF32() ? "f" : "")).str();
+  bind(result, b.callExternal(symbol, operands, result.getType()).getResult());
 }
 
 bool KernelEmitter::emitView(Operation *op) {

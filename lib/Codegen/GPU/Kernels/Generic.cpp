@@ -188,18 +188,18 @@ private:
       Values all;
       for (unsigned operand : packed) {
         Type element = elementOf(layout.operands[operand]);
-        if (atOnce)
-          all.append(b.loadPacked(addresses[operand], element, width));
-        else
-          for (int64_t distance = 0; distance < width; ++distance)
-            all.push_back(b.load(neighbour(addresses[operand], operand, distance), element));
+        Values singles;
+        for (int64_t distance = 0; !atOnce && distance < width; ++distance)
+          singles.push_back(b.load(neighbour(addresses[operand], operand, distance), element));
+        // If both sides gave scalars, LLVM would merge them into the slower.
+        all.push_back(atOnce ? b.loadPacked(addresses[operand], element, width) : b.pack(singles));
       }
       return all;
     };
-    Values all = emitChoice(
-        b, isAligned, [&] { return loadAll(true); }, [&] { return loadAll(false); });
+    Values all =
+        emitChoice(b, isAligned, [&] { return loadAll(true); }, [&] { return loadAll(false); });
     for (auto [position, operand] : llvm::enumerate(packed))
-      elements[operand] = Values(ArrayRef(all).slice(position * width, width));
+      elements[operand] = b.unpack(all[position], elementOf(layout.operands[operand]));
     return elements;
   }
 

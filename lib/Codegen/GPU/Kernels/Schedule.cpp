@@ -61,7 +61,7 @@ static bool fitsIn32Bits(const KernelLayout &layout, int64_t splits) {
   });
 }
 
-static int64_t widthFor(const KernelLayout &layout, const Axis &axis) {
+static int64_t widthFor(const KernelLayout &layout, const Schedule &schedule, const Axis &axis) {
   int64_t width = mostNeighbours;
   for (const OperandLayout &operand : layout.operands) {
     Type element = getElementTypeOrSelf(operand.access.memref);
@@ -70,6 +70,18 @@ static int64_t widthFor(const KernelLayout &layout, const Axis &axis) {
     if (!isConstantIntValue(operand.strides[axis.loop], 1) || isa<ComplexType>(element))
       return 1;
     width = std::min(width, widestAccess / bytesOf(element));
+  }
+  // What is known to be out of line is better read an element to a thread.
+  for (const OperandLayout &operand : layout.operands) {
+    if (isConstantIntValue(operand.strides[axis.loop], 0))
+      continue;
+    SmallVector<OpFoldResult> distances{operand.view.offset};
+    for (const Axis &other : llvm::concat<const Axis>(schedule.outputs, schedule.terms))
+      if (&other != &axis)
+        distances.push_back(operand.strides[other.loop]);
+    for (OpFoldResult distance : distances)
+      while (getConstantIntValue(distance).value_or(0) % width != 0)
+        width /= 2;
   }
   bool isWorthIt = costOfBody(layout.kernel) <= costliestRepeatedBody &&
                    estimateProduct(axis.extents, 1024) >= 4 * width;
@@ -101,7 +113,7 @@ Schedule::Schedule(const KernelLayout &layout, int64_t team, bool onGrid) {
     group = needsBlock ? team : warpThreads;
   }
   if (terms.empty() && !outputs.empty() && size.outputs >= 4 * team)
-    width = widthFor(layout, outputs.back());
+    width = widthFor(layout, *this, outputs.back());
   else if (group > 1 && size.terms >= 4 * group)
-    width = widthFor(layout, terms.back());
+    width = widthFor(layout, *this, terms.back());
 }

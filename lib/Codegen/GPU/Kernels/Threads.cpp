@@ -65,7 +65,8 @@ void Threads::fence() { callExternal("llvm.nvvm.membar.gl"); }
 
 Value Threads::exchange(Value scalar, int64_t bits) {
   auto shuffle = [&](Value part) {
-    return create<gpu::ShuffleOp>(part, bits, warpThreads, gpu::ShuffleMode::XOR).getShuffleResult();
+    return create<gpu::ShuffleOp>(part, bits, warpThreads, gpu::ShuffleMode::XOR)
+        .getShuffleResult();
   };
   Type type = scalar.getType();
   if (type.isF32() || type.isInteger(32))
@@ -140,24 +141,32 @@ void Threads::store(Value scalar, Value pointer, bool isVolatile) {
   }
 }
 
-Values Threads::loadPacked(Value pointer, Type element, int64_t count) {
-  Value packed = create<LLVM::LoadOp>(VectorType::get(count, storedType(element)), pointer,
-                                      count * bytesOf(element));
+Value Threads::loadPacked(Value pointer, Type element, int64_t count) {
+  return create<LLVM::LoadOp>(VectorType::get(count, storedType(element)), pointer,
+                              count * bytesOf(element));
+}
+
+Values Threads::unpack(Value packed, Type element) {
   Values scalars;
-  for (int64_t number = 0; number < count; ++number)
+  for (int64_t number : llvm::seq(cast<VectorType>(packed.getType()).getNumElements()))
     scalars.push_back(
         fromStored(*this, create<LLVM::ExtractElementOp>(packed, word(number).get()), element));
   return scalars;
 }
 
-void Threads::storePacked(ValueRange scalars, Value pointer) {
-  Type element = scalars.front().getType();
-  Value packed = create<LLVM::UndefOp>(VectorType::get(scalars.size(), storedType(element)));
+Value Threads::pack(ValueRange scalars) {
+  Type element = storedType(scalars.front().getType());
+  Value packed = create<LLVM::UndefOp>(VectorType::get(scalars.size(), element));
   for (auto [number, scalar] : llvm::enumerate(scalars)) {
     Value stored = toStored(*this, scalar);
     packed = create<LLVM::InsertElementOp>(packed, stored, word(number).get());
   }
-  create<LLVM::StoreOp>(packed, pointer, scalars.size() * bytesOf(element));
+  return packed;
+}
+
+void Threads::storePacked(ValueRange scalars, Value pointer) {
+  create<LLVM::StoreOp>(pack(scalars), pointer,
+                        scalars.size() * bytesOf(scalars.front().getType()));
 }
 
 Int Threads::addressOf(Value pointer) {
@@ -173,9 +182,9 @@ Value Threads::atomic(LLVM::AtomicBinOp kind, Value pointer, Value operand) {
 }
 
 Int Threads::compareAndSwap(Value pointer, Value expected, Value replacement) {
-  Value pair = create<LLVM::AtomicCmpXchgOp>(pointer, expected, replacement,
-                                             LLVM::AtomicOrdering::monotonic,
-                                             LLVM::AtomicOrdering::monotonic);
+  Value pair =
+      create<LLVM::AtomicCmpXchgOp>(pointer, expected, replacement, LLVM::AtomicOrdering::monotonic,
+                                    LLVM::AtomicOrdering::monotonic);
   return {*this, create<LLVM::ExtractValueOp>(pair, 0)};
 }
 

@@ -45,7 +45,10 @@ public:
   Value load(Value pointer, Type element, bool isVolatile = false);
   void store(Value scalar, Value pointer, bool isVolatile = false);
   /// Neighbouring elements that are not complex, in one access. They must be aligned as a whole.
-  Values loadPacked(Value pointer, Type element, int64_t count);
+  Value loadPacked(Value pointer, Type element, int64_t count);
+  /// To and from what that gives.
+  Value pack(ValueRange scalars);
+  Values unpack(Value packed, Type element);
   void storePacked(ValueRange scalars, Value pointer);
   Int addressOf(Value pointer);
   Value pointerAt(Value address);

@@ -31,8 +31,8 @@ DenseSet<Value> rf::valuesFromMemory(func::FuncOp function) {
 
 bool rf::freesSmallBuffer(Operation *op) {
   constexpr int64_t mostElements = 64;
-  auto type = isa<memref::DeallocOp>(op) ? dyn_cast<MemRefType>(op->getOperand(0).getType())
-                                         : MemRefType();
+  auto type =
+      isa<memref::DeallocOp>(op) ? dyn_cast<MemRefType>(op->getOperand(0).getType()) : MemRefType();
   return type && type.hasStaticShape() && type.getNumElements() <= mostElements &&
          op->getOperand(0).getDefiningOp<memref::AllocOp>();
 }

@@ -11,18 +11,20 @@ using namespace mlir::rf;
 static constexpr double busyThreads = 1 << 18;
 static constexpr double fewestTermsOfThread = 16, mostSplits = 1024;
 
-static int64_t splitsFor(const KernelLayout &layout) {
+static int64_t splitsFor(const KernelLayout &layout, double mostIterations) {
   ReductionSize size(layout);
+  size.terms = std::min(size.terms, mostIterations);
   double threads = reducesColumns(layout) ? 1 : gridThreads;
   double splits = std::min({busyThreads / (std::max(size.outputs, 1.0) * threads),
                             size.terms / (threads * fewestTermsOfThread), mostSplits});
   return splits < 4 ? 1 : splits;
 }
 
-void rf::splitReduction(linalg::GenericOp kernel) {
+void rf::splitReduction(linalg::GenericOp kernel, double mostIterations) {
   KernelLayout layout(kernel);
   FailureOr<SmallVector<Reduction>> reductions = reductionsOf(layout);
-  int64_t splits = failed(reductions) || reductions->empty() ? 1 : splitsFor(layout);
+  int64_t splits =
+      failed(reductions) || reductions->empty() ? 1 : splitsFor(layout, mostIterations);
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
   kernel->setAttr(splitsName, b.getI64IntegerAttr(splits));
   if (splits == 1)
@@ -43,7 +45,8 @@ void rf::splitReduction(linalg::GenericOp kernel) {
     Access total = layout.operands[reduction.operand].access;
     Value buffer = allocateBuffer(b, getElementTypeOrSelf(total.memref), extents);
     partials.push_back({buffer, b.getMultiDimIdentityMap(extents.size())});
-    totals.push_back({total.memref, total.map.replaceDimsAndSymbols(renamed, {}, extents.size(), 0)});
+    totals.push_back(
+        {total.memref, total.map.replaceDimsAndSymbols(renamed, {}, extents.size(), 0)});
     Strided first = Strided::dense(b, buffer, b.getIndexAttr(0), ArrayRef(extents).drop_front());
     kernel->setOperand(reduction.operand, first.materialize(b));
     maps[reduction.operand] = AffineMap::get(renamed.size(), 0, kept, b.getContext());

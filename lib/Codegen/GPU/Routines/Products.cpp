@@ -60,7 +60,8 @@ static void addProductByKernel(ImplicitLocOpBuilder &b, ValueRange matrices,
   auto access = [&](Value matrix, unsigned first, unsigned second) {
     SmallVector<unsigned> loops = llvm::to_vector(llvm::seq(row));
     loops.append({first, second});
-    return Access{matrix, AffineMap::getMultiDimMapWithTargets(extents.size(), loops, b.getContext())};
+    return Access{matrix,
+                  AffineMap::getMultiDimMapWithTargets(extents.size(), loops, b.getContext())};
   };
   SmallVector iterators(term, utils::IteratorType::parallel);
   iterators.push_back(utils::IteratorType::reduction);
@@ -78,7 +79,12 @@ static void addScaledProduct(ImplicitLocOpBuilder &b, ValueRange matrices, bool 
   Value plain = adds ? allocateBuffer(b, element, sizes) : matrices[2];
   callRoutine(b, "matmul", matrices.take_front(2), plain);
   Int terms = indexOf(b, sizesOf(b, matrices[0]).back());
-  emitLanes(b, sizes, [&](Values place) {
+  auto mend = [&](ImplicitLocOpBuilder &inner, ValueRange entries) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(inner.getBlock());
+    Values place;
+    for (unsigned loop = 0; loop < sizes.size(); ++loop)
+      place.push_back(b.create<linalg::IndexOp>(loop));
     auto again = [&] {
       return emitFor(b, terms.like(0), terms, terms.like(1), zeroOf(b, element),
                      [&](Int term, ValueRange sum) {
@@ -88,13 +94,13 @@ static void addScaledProduct(ImplicitLocOpBuilder &b, ValueRange matrices, bool 
                        return Values{addTerm(b, sum[0], x, y, /*isScaled=*/true)};
                      });
     };
-    Value entry = loadAt(b, plain, place);
-    Int isNan = anyPart(b, entry, arith::CmpFPredicate::UNO);
-    if (!adds)
-      return emitIf(b, isNan, [&] { storeAt(b, again()[0], plain, place); });
-    entry = emitChoice(b, isNan, again, [&] { return Values{entry}; })[0];
-    storeAt(b, addNumbers(b, loadAt(b, matrices[2], place), entry), matrices[2], place);
-  });
+    Int isNan = anyPart(b, entries.front(), arith::CmpFPredicate::UNO);
+    Value entry = emitChoice(b, isNan, again, [&] { return Values{entries.front()}; })[0];
+    return Values{adds ? addNumbers(b, entries.back(), entry) : entry};
+  };
+  AffineMap same = b.getMultiDimIdentityMap(sizes.size());
+  buildKernel(b, sizes, SmallVector(sizes.size(), utils::IteratorType::parallel),
+              Access{plain, same}, Access{matrices[2], same}, mend);
 }
 
 void rf::expandProduct(ImplicitLocOpBuilder &b, StringRef name, ValueRange matrices,

@@ -65,7 +65,9 @@ static void scan(ImplicitLocOpBuilder &b, Combiner combiner, Value input, Value 
     if (isDivided)
       first = emitChoice(
           b, number.equals(0), [&] { return Values{first}; },
-          [&] { return Values{combiner(b, loadAt(b, totals, along(line, number - 1)), first)}; })[0];
+          [&] {
+            return Values{combiner(b, loadAt(b, totals, along(line, number - 1)), first)};
+          })[0];
     storeAt(b, first, output, along(line, begin));
     accumulate(b, combiner, input, output, line, begin + 1, end, first);
   });
@@ -80,9 +82,8 @@ void rf::expandNonzero(ImplicitLocOpBuilder &b, Value mask, ValueRange outputs) 
   OpFoldResult count = asAttributeIfConstant(productOf(b, b.getIndexType(), sizes).get());
   Value flat = allocateBuffer(b, b.getI64Type(), count);
   Value ranks = Strided::dense(b, flat, b.getIndexAttr(0), sizes).materialize(b);
-  emitLanes(b, sizes, [&](Values place) {
-    storeAt(b, toWord(b, loadAt(b, mask, place)), ranks, place);
-  });
+  emitLanes(b, sizes,
+            [&](Values place) { storeAt(b, toWord(b, loadAt(b, mask, place)), ranks, place); });
   expandScan(b, {BinaryKind::add, false}, flat, flat);
   emitLanes(b, sizes, [&](Values place) {
     emitIf(b, loadAt(b, mask, place), [&] {

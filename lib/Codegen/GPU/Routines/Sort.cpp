@@ -17,7 +17,8 @@ public:
         isUnsigned(isUnsigned || getElementTypeOrSelf(input).isInteger(1)) {}
 
   void run(Value output, bool wantsPositions) {
-    if (std::optional<int64_t> known = getConstantIntValue(sizes.back()); known && known <= firstRun)
+    if (std::optional<int64_t> known = getConstantIntValue(sizes.back());
+        known && known <= firstRun)
       return sortRuns([&](ValueRange line, Int to, Value key, Int from) {
         storeAt(b, wantsPositions ? toWord(b, from) : key, output, along(line, to));
       });
@@ -85,7 +86,8 @@ private:
       Int from(b, line.pop_back_val()), begin = from - from % firstRun;
       Values to = emitFor(b, begin, (begin + firstRun).atMost(length), begin.like(1), begin.get(),
                           [&](Int at, ValueRange state) {
-                            Int isBefore = goesBefore(loadAt(b, input, along(line, at)), at < from, key);
+                            Int isBefore =
+                                goesBefore(loadAt(b, input, along(line, at)), at < from, key);
                             return Values{isBefore.pick(Int(b, state[0]) + 1, state[0])};
                           });
       put(line, {b, to[0]}, key, from);
@@ -103,7 +105,8 @@ private:
           b, {begin, end}, [&](ValueRange range) { return Int(b, range[0]) < Int(b, range[1]); },
           [&](ValueRange range) -> Values {
             Int middle = (Int(b, range[0]) + Int(b, range[1])) / 2;
-            Int isBefore = goesBefore(loadAt(b, keys, within(half, line, middle)), other < own, key);
+            Int isBefore =
+                goesBefore(loadAt(b, keys, within(half, line, middle)), other < own, key);
             return {isBefore.pick(middle + 1, range[0]), isBefore.pick(range[1], middle)};
           });
       Values to = within(half ^ 1, line, own.atMost(other) + offset + (Int(b, bounds[0]) - begin));

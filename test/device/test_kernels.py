@@ -1,0 +1,78 @@
+"""The kernels that a whole grid shares."""
+
+import numpy as np
+import pytest
+
+import refluent as rf
+from device.kernel_programs import PROGRAMS, normal
+from refluent import devices
+from refluent.nn import functional
+from support import check
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_values_and_launches(name, gpu, counted, monkeypatch):
+    monkeypatch.setattr(devices.get(gpu), "uses_cublas", False)
+    function, args, launches = PROGRAMS[name]
+    with counted() as counts:
+        check(rf.jit(function, device=gpu, strict=True), *args)
+    assert (counts["launches"], counts["host_routines"]) == (launches, 0)
+
+
+def test_sizes_that_change_between_calls(device):
+    @rf.jit(device=device, strict=True)
+    def summarise(x):
+        return x * 2, x.sum(), x.sum(axis=0), x.cumsum(axis=1), np.sort(x, axis=1)
+
+    for shape in [(3, 5), (4, 7), (9, 301), (0, 4), (130, 3)]:
+        check(summarise, normal(*shape, dtype=np.float64))
+
+
+def test_a_view_that_starts_anywhere(device):
+    @rf.jit(device=device, strict=True)
+    def window(x, start):
+        return x[start : start + 17000].reshape(17000) * 2
+
+    for start in range(3):
+        check(window, normal(17004), np.int64(start))
+
+
+def test_arithmetic_is_rounded_as_numpy_rounds_it(device):
+    def formula(x, y):
+        return np.sqrt(np.abs(x * y + x)) / y
+
+    x, y = normal(20000), normal(20000)
+    assert np.array_equal(rf.jit(formula, device=device)(x, y), formula(x, y))
+
+
+def test_an_index_error_stops_later_writes(device):
+    @rf.jit(device=device, strict=True)
+    def gather_then_clear(x, places, out):
+        out[0] = 1
+        picked = x[places]
+        out[1:] = picked
+
+    places = np.arange(20000) % 10
+    places[[777, 15000]] = 10, -11
+    out = np.zeros(20001)
+    with pytest.raises(IndexError, match="out of bounds"):
+        gather_then_clear(np.ones(10), places, out)
+    assert out[0] == 1 and not out[1:].any()
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"stride": 2, "padding": 1, "groups": 2}, {"dilation": (2, 1), "padding": 2}]
+)
+def test_convolution_and_its_gradients(settings, gpu, counted):
+    def loss(x, w):
+        return (functional.conv2d(x, w, **settings) ** 2).sum()
+
+    x = normal(2, 4, 11, 9, dtype=np.float64)
+    w = normal(6, 4 // settings.get("groups", 1), 3, 2, dtype=np.float64)
+    job = rf.value_and_grad(loss, argnums=(0, 1))
+    want = rf.jit(job, device="cpu", strict=True)(x, w)
+    with counted() as counts:
+        got = rf.jit(job, device=gpu, strict=True)(x, w)
+    assert counts["host_routines"] == 0
+    for ours, theirs in zip([got[0], *got[1]], [want[0], *want[1]], strict=True):
+        np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-9, atol=1e-9)
