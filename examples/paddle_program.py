@@ -11,14 +11,16 @@ net = nn.Sequential(nn.Linear(2, 32), nn.Tanh(), nn.Linear(32, 2))
 optimizer = paddle.optimizer.Adam(learning_rate=0.05, parameters=net.parameters())
 
 
-@paddle.jit.to_static
-def train(x, labels):
+def step_once(x: paddle.Tensor, labels: paddle.Tensor) -> paddle.Tensor:
     """The forward pass, the backward pass and the update compile to one function."""
     loss = nn.functional.cross_entropy(net(x), labels)
     loss.backward()
     optimizer.step()
     optimizer.clear_grad(set_to_zero=False)
     return loss.detach()
+
+
+train = paddle.jit.to_static(step_once)
 
 
 for step in range(200):

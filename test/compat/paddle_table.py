@@ -114,7 +114,12 @@ def creation(x, y, n, labels):
         "arange": (paddle.arange(3), paddle.arange(1, 2, 0.25), paddle.arange(3, dtype="float32")),
         "linspace eye": (paddle.linspace(0, 1, 3), paddle.eye(2, 3)),
         "fill_constant": paddle.tensor.fill_constant(shape=[2], dtype="int32", value=4),
-        "assign": (paddle.assign(x), paddle.assign(np.ones(2, np.int32)), target),
+        "assign": (
+            paddle.assign(x),
+            paddle.assign(np.ones(2, np.int32)),
+            paddle.assign([1.5]),
+            target,
+        ),
         "rand randn randint": [draw * 0 == 0 for draw in draws[:2]],
         "ranges": (((draws[0] >= 0) & (draws[0] < 1)).all(), draws[2].min(), draws[2].max()),
         "shape": paddle.shape(x),
@@ -142,7 +147,7 @@ def functions(x, y, n, labels):
         "clip": (paddle.clip(x, -1, 1), paddle.clip(n, min=0), paddle.clip(x, max=y[0, 0])),
         "where": (paddle.where(x > 0, x, y), paddle.where(x > 0, x, 0.0), paddle.nonzero(n)),
         "argmax": (paddle.argmax(y, axis=1, dtype="int32"), paddle.argmax(x)),
-        "topk": (paddle.topk(y, 2), paddle.topk(n, 1, axis=0, largest=False)),
+        "topk": (paddle.topk(y, 2), x.topk(1).indices, paddle.topk(n, 1, axis=0, largest=False)),
         "sort": (paddle.sort(y, descending=True), paddle.argsort(y, 0)),
         "split": (paddle.split(x, 2), paddle.split(x, [1, -1], axis=1), paddle.unbind(x, 1)),
         "transpose flatten": (paddle.transpose(x, perm=[1, 0]), paddle.flatten(x)),
@@ -300,6 +305,7 @@ class Gradients:
             constant = w * 5
         slope = paddle.grad(w * w * w, w, create_graph=True)[0]
         kinks = w.max() + F.relu(w).sum() + w.abs().sum() + paddle.maximum(w, x[1]).sum()
+        kinks = kinks + paddle.clip(w, 0.0, 2.0).sum()
         return {
             "by an intermediate": paddle.grad(hidden * hidden + w, [hidden, w], y[1], True),
             "frozen": paddle.grad(w * frozen * constant, [w, self.unused], allow_unused=True),

@@ -1,5 +1,8 @@
 """What a Paddle training script needs around its model: random numbers, data and checkpoints."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import paddle
 import pytest
@@ -128,3 +131,8 @@ def test_nothing_is_pickled(tmp_path):
     (tmp_path / "b").write_bytes(b"\x80\x04\x95 from Paddle itself")
     with pytest.raises(rf.nn.CheckpointError, match="pickle"):
         paddle.load(tmp_path / "b")
+
+
+def test_the_example_learns(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "paddle_program.py"))
+    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 95

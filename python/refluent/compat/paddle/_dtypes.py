@@ -8,8 +8,8 @@ import numpy as np
 
 from refluent.compat.paddle._settings import SETTINGS
 
-NAMES = ("bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32", "float64")
-NAMES += ("complex64", "complex128")  # type: ignore[assignment]
+NAMES = ["bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"]
+NAMES += ["complex64", "complex128"]
 
 
 def dtype_or(dtype: Any, otherwise: Any = None) -> Any:
@@ -29,7 +29,7 @@ def default_for(dtype: Any) -> Any:
 
 
 def _category(dtype: Any) -> int:
-    return "biufc".index(dtype.kind) - (dtype.kind == "u")
+    return "bifc".index("i" if dtype.kind == "u" else dtype.kind)
 
 
 def common_dtype(a: Any, b: Any) -> Any:

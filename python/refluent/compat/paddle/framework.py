@@ -35,7 +35,7 @@ class Parameter(Tensor, ours.Parameter):
 
     def __new__(cls, value: Any, attr: ParamAttr) -> Any:
         DEVICE.require()
-        parameter = ours.Tensor.__new__(cls, value)
+        parameter: Any = ours.Tensor.__new__(cls, value)
         parameter.name, parameter.trainable = attr.name, attr.trainable
         parameter.optimize_attr = {"learning_rate": attr.learning_rate}
         parameter.regularizer, parameter.need_clip = attr.regularizer, attr.need_clip

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from refluent import random
+from refluent.compat.paddle.device import _require_current
 from refluent.compat.paddle.tensor._core import Tensor
-from refluent.compat.unsupported import missing_names
+from refluent.compat.unsupported import missing_names, require_default
 
 __getattr__ = missing_names(__name__)
 
@@ -60,12 +61,16 @@ class DataLoader:
         self,
         dataset: Any,
         *,
+        places: Any = None,
+        return_list: bool = True,
         batch_size: int = 1,
         shuffle: bool = False,
         drop_last: bool = False,
         collate_fn: Any = None,
         num_workers: int = 0,
     ) -> None:
+        _require_current(places)
+        require_default("DataLoader", "return_list", return_list, True)
         if not isinstance(batch_size, int) or batch_size < 1 or num_workers < 0:
             raise ValueError("batch_size must be positive, and num_workers cannot be negative")
         self.dataset, self.batch_size, self.shuffle = dataset, batch_size, shuffle

@@ -44,7 +44,7 @@ def _compiled(function: Callable[..., Any], input_spec: Any, *, is_sot: bool) ->
     if not callable(function):
         raise TypeError(f"a function or a Layer is needed, not {type(function).__name__}")
     if getattr(function, "_static_self", None) is function:
-        function = function.dygraph_function  # type: ignore[attr-defined]
+        function = function.dygraph_function
     usual, whole = OnDevice(function, DEVICE), OnDevice(function, DEVICE, strict=True)
 
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -35,8 +35,9 @@ class Optimizer:
             raise TypeError("`parameters` must be a list, such as `layer.parameters()`")
         if not isinstance(learning_rate, (int, float, lr.LRScheduler)):
             raise TypeError("`learning_rate` must be a float or an LRScheduler")
-        is_schedule = isinstance(learning_rate, lr.LRScheduler)
-        self._learning_rate: Any = learning_rate if is_schedule else float(learning_rate)
+        self._learning_rate = (
+            learning_rate if isinstance(learning_rate, lr.LRScheduler) else float(learning_rate)
+        )
         self._grad_clip = grad_clip
         groups: list[dict[str, Any]] = []
         # What each parameter's rate is, as a multiple of the optimizer's.

@@ -55,7 +55,7 @@ def checked(x: Any) -> Any:
 
 
 def converted(x: Any, dtype: Any) -> Any:
-    return x if x.dtype == dtype else ours.Tensor.astype(x, dtype)
+    return x if x.dtype == dtype else apply(np.astype, x, dtype)
 
 
 def floating(x: Any) -> Any:
@@ -111,7 +111,7 @@ def promoted(a: Any, b: Any) -> tuple[Any, Any]:
 def binary(function: Any, a: Any, b: Any) -> Any:
     a, b = promoted(a, b)
     if function is operator.truediv:
-        a, b = (floating(a) if isinstance(a, Tensor) else a), b
+        a = floating(a) if isinstance(a, Tensor) else a
         b = floating(b) if isinstance(b, Tensor) else b
     elif function is operator.floordiv or function is operator.mod:
         is_integral = (a if isinstance(a, Tensor) else b).dtype.kind in "iu"

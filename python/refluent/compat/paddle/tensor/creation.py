@@ -96,7 +96,7 @@ def assign(x: Any, output: Any = None) -> Any:
     if isinstance(x, Tensor):
         value = new_tensor(x)
     else:
-        value = from_data([x] if isinstance(x, (int, float)) else x)
+        value = new_tensor([x] if isinstance(x, (int, float)) else x)
     if output is None:
         return value
     if np.shape(output) != np.shape(value) or output.dtype != value.dtype:

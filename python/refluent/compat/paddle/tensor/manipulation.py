@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -111,7 +111,7 @@ def _alike(tensors: Any) -> Any:
         return [tensors]
     for tensor in tensors:
         if checked(tensor).dtype != tensors[0].dtype:
-            raise TypeError("tensors that are joined must have one dtype")
+            raise ValueError("tensors that are joined must have one dtype")
     return tensors
 
 
@@ -156,7 +156,7 @@ def index_select(x: Any, index: Any, axis: int = 0) -> Any:
 
 
 def nonzero(x: Any, as_tuple: bool = False) -> Any:
-    return run(np.nonzero if as_tuple else np.argwhere, checked(x))
+    return run(np.nonzero, checked(x)) if as_tuple else run(np.argwhere, checked(x))
 
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:
@@ -198,10 +198,15 @@ def sort(x: Any, axis: int = -1, descending: bool = False, stable: bool = False)
     return run(np.take_along_axis, x, argsort(x, axis, descending), axis)
 
 
+class _Top(NamedTuple):
+    values: Any
+    indices: Any
+
+
 def topk(x: Any, k: Any, axis: Any = None, largest: bool = True, sorted: bool = True) -> Any:
     """The results are always sorted, which `sorted=False` allows."""
     axis, count = -1 if axis is None else axis, number(k)
     if not 1 <= count <= np.shape(x)[axis]:
         raise ValueError(f"k must be from 1 to the size of the axis, not {count}")
     indices = run(np.take, argsort(x, axis, largest), np.arange(count), axis)
-    return run(np.take_along_axis, x, indices, axis), indices
+    return _Top(run(np.take_along_axis, x, indices, axis), indices)

@@ -100,8 +100,8 @@ def increment(x: Any, value: Any = 1.0) -> Any:
 
 
 def _clipped(x: Any, low: Any, high: Any) -> Any:
-    x = x if low is None else np.where(x <= low, x.dtype.type(low), x)
-    return x.copy() if high is None else np.where(x >= high, x.dtype.type(high), x)
+    x = x if low is None else np.where(x < low, x.dtype.type(low), x)
+    return x.copy() if high is None else np.where(x > high, x.dtype.type(high), x)
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:
