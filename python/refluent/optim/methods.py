@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -12,12 +13,23 @@ from refluent.nn.functional.precision import widened
 from refluent.optim.optimizer import Optimizer
 from refluent.runtime.operations import compiled_operation
 from refluent.tensor.operations import is_on_gpu
+from refluent.tensor.placement import Placement, settle_if_present
 from refluent.tensor.tensor import Tensor
+
+
+@functools.cache
+def _state_class(placement: Placement | None) -> type[Tensor]:
+    """It has NumPy's operators, whatever the parameter's are, and moves when that does."""
+    members = {"__slots__": (), "_placement": placement}
+    return type("State", (Tensor,), members) if placement else Tensor
 
 
 def _beside(parameter: Any, array: Any) -> Any:
     """State must be a tensor to stay on a GPU."""
-    return Tensor(array, device=parameter._data.device) if is_on_gpu(parameter) else array
+    settle_if_present([parameter])
+    if not is_on_gpu(parameter):
+        return array
+    return _state_class(parameter._placement)(array, device=parameter._data.device)
 
 
 def _zeros(parameter: Any) -> Any:
@@ -63,7 +75,9 @@ class SGD(Optimizer):
 
     def initial_state(self, parameter: Any, group: dict[str, Any]) -> dict[str, Any]:
         return (
-            {"momentum_buffer": _zeros(parameter), "step": _counter(parameter)} if group["momentum"] else {}
+            {"momentum_buffer": _zeros(parameter), "step": _counter(parameter)}
+            if group["momentum"]
+            else {}
         )
 
     def update(
