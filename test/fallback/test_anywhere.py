@@ -25,4 +25,4 @@ def with_opaque_calls(source, seed):
 def test_generated_program(seed, monkeypatch):
     jit = rf.jit
     monkeypatch.setattr(rf, "jit", lambda function, **_: jit(function))
-    assert comparison.compare(with_opaque_calls(generate(seed), seed)) == ("same", "")
+    assert comparison.compare(with_opaque_calls(generate(seed), seed))[:2] == ("same", "")

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import refluent as rf
 from refluent.tensor.contexts import enable_grad
+from refluent.tensor.gradients import gradients
 from refluent.tensor.operations import apply
 
 
@@ -318,3 +319,15 @@ def test_weight_picked_by_data(run):
     weight, product = run(f)(np.array([0.0, 5]))
     product.backward()
     assert weight is weights[1] and weight.grad.item() == 5
+
+
+def test_a_gradient_by_one_result_through_another_is_an_error():
+    @rf.jit(strict=True)
+    def both(x):
+        y = x * 2
+        return y, y * y
+
+    y, z = both(rf.Tensor([3.0], requires_grad=True))
+    assert gradients([(y * y).sum()], [y])[0].item() == 12
+    with pytest.raises(RuntimeError, match="may pass through another"):
+        gradients([(y + z).sum()], [y])

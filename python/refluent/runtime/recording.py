@@ -176,12 +176,13 @@ class _Call:
 
         pull_back = CallPullback(pullbacks, outputs, saved)
         problem = _RAISED if not has_returned else _TRAINS if flow.is_training_step else None
-        Node(
+        node = Node(
             failing(problem) if problem else pull_back,
             [elements_of(self._tensors[t.position]) for t in flow.tracked],
             [elements_of(self._tensors[t.position]) for t in flow.rewritten],
             [Elements(tensor._history, tensor._data) for _, tensor in self._made],
         )
+        node.is_program = True
 
 
 def _lies_in(view: NDArray, whole: NDArray) -> bool:

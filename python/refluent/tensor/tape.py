@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import os
 import sys
@@ -46,6 +47,12 @@ class History:
             self._span = Span(self.whole)
         return self._span
 
+    def move(self, whole: NDArray, memory: Memory) -> History:
+        """Goes on in other memory. Gives what it was, which is what earlier nodes know."""
+        former = copy.copy(self)
+        self.whole, self.memory, self._span = whole, memory, None
+        return former
+
 
 class Elements(NamedTuple):
     """Some of the elements that have one history."""
@@ -65,7 +72,7 @@ class Node:
     Its outputs are the last two, in that order.
     """
 
-    __slots__ = ("_fresh", "_inputs", "_outputs", "order", "parents", "pullback")
+    __slots__ = ("_fresh", "_inputs", "_outputs", "is_program", "order", "parents", "pullback")
 
     def __init__(
         self,
@@ -76,6 +83,8 @@ class Node:
     ) -> None:
         self.order: float = next(_order)
         self.pullback = pullback
+        # Whether it may have computed one of its outputs from another, out of the tape's sight.
+        self.is_program = False
         self.parents = [node for one in (*inputs, *written) if (node := one.history.node)]
         self._inputs = [one.place for one in inputs]
         self._outputs = [one.place for one in (*written, *made)]
@@ -95,6 +104,14 @@ class Node:
         if any(cotangent is not None for cotangent in cotangents):
             for place, gradient in zip(self._inputs, shadows.pull(self, cotangents), strict=False):
                 shadows.add(place, gradient)
+
+    def require_whole_gradient(self, place: Place, shadows: Shadows) -> None:
+        others = (other for other in self._outputs if other.span is not place.span)
+        if self.is_program and any(shadows.view(other) is not None for other in others):
+            raise RuntimeError(
+                "this gradient is by one result of a compiled call, and may pass through another."
+                " Take it inside the compiled function, or split that function in two."
+            )
 
     def read_again(self, position: int, copy: Elements) -> None:
         """Records a copy of an input as if it had been made just before this node."""
@@ -177,6 +194,7 @@ def sweep(
             for place, cotangent in arriving.get(node, ()):
                 shadows.add(place, cotangent)
             for position, place in leaving.get(node, ()):
+                node.require_whole_gradient(place, shadows)
                 view = shadows.view(place)
                 gradients[position] = None if view is None else view.copy()
             if node in to_run:
