@@ -19,7 +19,10 @@ def preferring(lowering: str) -> Iterator[set[str]]:
     used: set[str] = set()
     advance, pipeline, run = stages.advance, stages.pipeline, Batcher.run
 
-    def noting_advance(module: Any, last: str, name: str = "module") -> None:
+    def noting_advance(module: Any, last: str, name: str = "module", target: Any = None) -> None:
+        if target:
+            advance(module, last, name, target)
+            return
         advance(module, "buffers", name)
         widths = re.findall(r"rf\.lanes = (\d+)", stages.text_of(module))
         used.update("threads" if width == "1" else "SIMD lanes" for width in widths)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from refluent.compiler.stages import STAGES
+from refluent.compiler.stages import GPU_STAGES, STAGES
 from refluent_tools import doctor
 from refluent_tools.arguments import parse_argument
 from refluent_tools.driver import main
@@ -86,6 +86,17 @@ def test_resuming_from_any_stage_gives_the_same_code(refluent, stage):
     assert refluent(f"compile {HALVE} --emit {stage} -o saved.mlir") == ""
     assert f'rf.stage = "{stage}"' in Path("saved.mlir").read_text()
     assert refluent("compile saved.mlir --emit asm") == refluent(f"compile {HALVE} --emit asm")
+
+
+@pytest.mark.parametrize("stage", GPU_STAGES[:-1])
+def test_resuming_for_a_gpu_gives_the_same_ptx(refluent, stage):
+    refluent(f"compile {HALVE} --target sm_90 --emit {stage} -o saved.mlir")
+    ptx = refluent("compile saved.mlir --target sm_90")
+    assert ".target sm_90" in ptx and ptx == refluent(f"compile {HALVE} --target sm_90")
+
+
+def test_explain_for_a_gpu(refluent):
+    assert "On the host:" in refluent(f"explain {HALVE} --target cuda")
 
 
 def test_locations_are_optional_and_survive_saving(refluent):
@@ -172,6 +183,7 @@ def test_specs(spec, want):
         ("compile model.py:pick --arg f32[2,2] --arg int", "must be known when compiling"),
         (f"compile {HALVE} --emit ptx", "unknown stage 'ptx'"),
         (f"compile {HALVE} --target tpu", "unknown target 'tpu'"),
+        (f"compile {HALVE} --emit ptx", "ptx needs --target cuda"),
         (f"compile {HALVE} -o absent/out.mlir", "absent/out.mlir: No such file"),
         ("compile absent.mlir", "absent.mlir: No such file"),
         ("compile binary.mlir", "is not MLIR text"),

@@ -309,7 +309,7 @@ private:
     int64_t warps = schedule.group / warpThreads;
     Values buffers;
     for (Value total : totals)
-      buffers.push_back(b.reserve(Scope::Shared, warps * bytesOf(total.getType())));
+      buffers.push_back(b.mailbox(warps * bytesOf(total.getType()), buffers.size()));
     // Some warp may still be reading the last output's.
     b.barrier();
     emitIf(b, (thread % warpThreads).equals(0), [&] {

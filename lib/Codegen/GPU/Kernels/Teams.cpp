@@ -36,7 +36,7 @@ void KernelEmitter::ifLeader(function_ref<void()> body) {
 Values KernelEmitter::byLeader(function_ref<Values()> body) {
   if (team == 1)
     return body();
-  Value flag = b.reserve(Scope::Shared, 1);
+  Value flag = b.mailbox(1, 0);
   SmallVector<std::pair<Value, Type>> places;
   b.barrier();
   ifLeader([&] {
@@ -45,7 +45,7 @@ Values KernelEmitter::byLeader(function_ref<Values()> body) {
     hasLeft = flag;
     b.store(Int(b, b.getI1Type(), 0), flag);
     for (Value result : body()) {
-      Value place = b.reserve(Scope::Shared, bytesOf(result.getType()));
+      Value place = b.mailbox(bytesOf(result.getType()), 1 + places.size());
       b.store(result, place);
       places.emplace_back(place, result.getType());
     }

@@ -100,6 +100,11 @@ Value Threads::reserve(Scope scope, int64_t bytes) {
   return pointer;
 }
 
+Value Threads::mailbox(int64_t bytes, size_t number) {
+  Value &pointer = mailboxes[{bytes, number}];
+  return pointer ? pointer : pointer = reserve(Scope::Shared, bytes);
+}
+
 Type Threads::storedType(Type element) {
   if (auto number = dyn_cast<ComplexType>(element))
     return LLVM::LLVMArrayType::get(number.getElementType(), 2);

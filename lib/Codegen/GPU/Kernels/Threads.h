@@ -39,6 +39,8 @@ public:
 
   /// Uninitialised memory, which lasts as long as the kernel.
   Value reserve(Scope scope, int64_t bytes);
+  /// Shared memory for passing values between two barriers, which all such uses take turns at.
+  Value mailbox(int64_t bytes, size_t number);
   int64_t reserved(Scope scope) const { return scope == Scope::Shared ? sharedUsed : privateUsed; }
 
   Value advance(Value pointer, Type element, Value count);
@@ -70,6 +72,7 @@ private:
 
   Operation *const module;
   Operation *endOfEntry;
+  DenseMap<std::pair<int64_t, size_t>, Value> mailboxes;
   int64_t sharedUsed = 0, privateUsed = 0, sharedCount = 0;
 };
 
