@@ -25,7 +25,8 @@ Every command first creates or updates the environment in .dev/, and all but lin
 rebuild what is stale. Delete .dev/ to start afresh."""
 
 PEERS = ("torch==2.13.0", "jax", "numba", "scipy", "transformers")
-REFERENCES = (PEERS[0], "numpy", "transformers")
+# Compiling all their modules would be most of the installation, and the tests import few.
+REFERENCES = (PEERS[0], "numpy", "transformers", "--no-compile")
 TYPED_SOURCES = ("python", "tools", "dev", "benchmarks", "examples")
 
 
