@@ -46,6 +46,7 @@ from refluent.ops.values import (
 )
 from refluent.tensor.base import TensorBase, Tracking, tracking_of
 from refluent.tensor.mode import RECORDING
+from refluent.tensor.placement import settled_tracking_of
 from refluent.tensor.size import Size
 from refluent.tensor.tensor import has_usual_hooks
 
@@ -365,6 +366,8 @@ class Outside:
         value = source.value
         if not has_usual_hooks(type(value)):
             return Opaque(source)
+        ask = settled_tracking_of if value._placement else tracking_of
+        state = self._load(("call", source.at, ask), source.name, lambda: ask(value))
         data = self._load(("attribute", source.at, "_data"), source.name, lambda: value._data)
         if isinstance(data.value, DeviceArray):
             self.check("type", data, DeviceArray, says="is on a GPU")
@@ -374,9 +377,6 @@ class Outside:
         array = self._array(data)
         if not isinstance(array, Array):
             return Opaque(source)
-        state = self._load(
-            ("call", source.at, tracking_of), source.name, lambda: tracking_of(value)
-        )
         tracking = self.pin(state, says=state.value.value)
         is_scalar = not array.ndim and self.pin(self.attribute(source, "_is_scalar"))
         owner = External(type(value), born=0, source=source)

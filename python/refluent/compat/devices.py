@@ -1,4 +1,4 @@
-"""The device that a program asked its framework for, and functions compiled for it."""
+"""The device that a program asked its framework for, where its tensors and compiled code go."""
 
 from __future__ import annotations
 
@@ -9,30 +9,49 @@ from typing import Any
 
 from refluent._api import jit
 from refluent.runtime.function import CompiledFunction
+from refluent.tensor.base import TensorBase
 from refluent.tensor.mode import is_compiling
+from refluent.tensor.placement import IN_USE, AbsentDeviceError, Placement
 
 # The frameworks' names, in lower case, that are not also Refluent's.
 _OURS = {"gpu": "cuda"}
 
 
-class DeviceChoice:
+class DeviceChoice(Placement):
     """Any name can be chosen. Only running needs the device to be present."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._present = {"cpu"}
+        self._is_followed = False
+
+    def places[T: type[TensorBase]](self, cls: T) -> T:
+        self._is_followed = True
+        self.choose(self.name)
+        return super().places(cls)
+
+    def choose(self, name: str) -> None:
+        self.name = name
+        if (os.environ.get("REFLUENT_DEVICE") or name).lower() != "cpu":
+            self._leave_host()
+
+    def _leave_host(self) -> None:
+        if self._is_followed:
+            IN_USE.add(self)
 
     def resolve(self) -> str:
         """Refluent's name for the device to run on. Raises `RuntimeError` if it is absent."""
         override = os.environ.get("REFLUENT_DEVICE")
         device = override or _OURS.get(self.name.lower(), self.name.lower())
         if device not in self._present:
+            self._leave_host()
             try:
                 jit(device=device)
             except (ValueError, RuntimeError) as error:
                 advice = "; REFLUENT_DEVICE=cpu runs the program on the CPU instead"
                 problem = f"{error}{advice * ('REFLUENT_DEVICE=' not in str(error))}"
-                raise RuntimeError(f"cannot run on {override or self.name!r}: {problem}") from None
+                name = override or self.name
+                raise AbsentDeviceError(f"cannot run on {name!r}: {problem}") from None
             self._present.add(device)
         return device
 

@@ -31,6 +31,7 @@ from refluent.tensor.contexts import enable_grad
 from refluent.tensor.gradients import Variable
 from refluent.tensor.mode import is_grad_enabled
 from refluent.tensor.operations import leaves_of, substitute, value_of
+from refluent.tensor.placement import settle
 from refluent.tensor.tape import Node, Seed
 from refluent.tensor.tensor import Tensor
 
@@ -169,6 +170,8 @@ def _variable(leaf: Any) -> Tensor:
     """A tensor with the primal's memory, and a gradient of its own."""
     _require_numeric(leaf, "an argument to differentiate by")
     if isinstance(leaf, Tensor):
+        # A later move would hide from `reaching` which tensor the variable stands for.
+        settle([leaf])
         variable = type(leaf)._holding(leaf._data.view(), is_scalar=leaf._is_scalar)
         variable._history.memory = leaf._history.memory
         if hasattr(leaf, "__dict__"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -13,15 +12,8 @@ from refluent.nn.functional.precision import widened
 from refluent.optim.optimizer import Optimizer
 from refluent.runtime.operations import compiled_operation
 from refluent.tensor.operations import is_on_gpu
-from refluent.tensor.placement import Placement, settle_if_present
+from refluent.tensor.placement import settle_if_present
 from refluent.tensor.tensor import Tensor
-
-
-@functools.cache
-def _state_class(placement: Placement | None) -> type[Tensor]:
-    """It has NumPy's operators, whatever the parameter's are, and moves when that does."""
-    members = {"__slots__": (), "_placement": placement}
-    return type("State", (Tensor,), members) if placement else Tensor
 
 
 def _beside(parameter: Any, array: Any) -> Any:
@@ -29,7 +21,8 @@ def _beside(parameter: Any, array: Any) -> Any:
     settle_if_present([parameter])
     if not is_on_gpu(parameter):
         return array
-    return _state_class(parameter._placement)(array, device=parameter._data.device)
+    cls = parameter._Plain if parameter._placement else Tensor
+    return cls(array, device=parameter._data.device)
 
 
 def _zeros(parameter: Any) -> Any:

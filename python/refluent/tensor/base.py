@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
-from refluent.devices.arrays import row_major
+from refluent.devices.arrays import moved, row_major
 from refluent.tensor.memory import Memory, NDArray
 from refluent.tensor.mode import RECORDING
 from refluent.tensor.tape import Elements, History, Node, users_line
@@ -45,12 +45,17 @@ class TensorBase:
     # `_is_scalar` marks a result for which NumPy gave a scalar. It acts as one: `+=` rebinds.
     __slots__ = ("__weakref__", "_data", "_grad", "_history", "_is_scalar")
 
+    # On a GPU it is a `DeviceArray`, which stands in for one.
     _data: NDArray
     _grad: Any
     _history: History
     _is_scalar: bool
     # The class of what is computed from an instance.
     _result_class: ClassVar[type[Any]]
+    # A `Placement`, if the instances follow a program's choice of device.
+    _placement: ClassVar[Any] = None
+    # If so, a class that follows it too and has NumPy's operators.
+    _Plain: ClassVar[type[Any]]
 
     @classmethod
     def _holding(
@@ -74,6 +79,9 @@ class Leaf:
     def __call__(self, cotangents: list[NDArray | None]) -> Sequence[Any]:
         tensor, (gradient,) = self.tensor(), cotangents
         if tensor is not None and gradient is not None and tracking_of(tensor) is Tracking.LEAF:
+            if gradient.device != tensor._data.device:
+                # The leaf has moved since it was used.
+                gradient = moved(gradient, tensor._data.device)
             total = gradient if tensor._grad is None else tensor._grad._data + gradient
             tensor._grad = tensor._result_class._holding(row_major(total))
         return ()

@@ -12,6 +12,7 @@ from refluent import devices
 from refluent.tensor.base import TensorBase, elements_of, is_tracked, result_class
 from refluent.tensor.higher_order import RecordedShadows
 from refluent.tensor.operations import leaves_of
+from refluent.tensor.placement import IN_USE, settle
 from refluent.tensor.tape import Seed, sweep
 
 NOT_TRACKED = "this tensor does not depend on any tensor that requires a gradient"
@@ -62,6 +63,8 @@ def reaching(weights: Any, function: Callable[..., Any], /, *args: Any, **kwargs
 
 
 def _seed(tensor: TensorBase, cotangent: Any) -> tuple[Seed, Any]:
+    if IN_USE:
+        settle([tensor, cotangent])
     data = tensor._data
     if not is_tracked(tensor):
         raise RuntimeError(NOT_TRACKED)

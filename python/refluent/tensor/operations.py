@@ -21,6 +21,7 @@ from refluent.tensor.base import (
 )
 from refluent.tensor.memory import Memory, NDArray, Saved
 from refluent.tensor.mode import RECORDING
+from refluent.tensor.placement import IN_USE, settle, settle_if_present
 from refluent.tensor.tape import Elements, History, Node, unchanged, users_line
 
 BINARY_OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"]
@@ -58,6 +59,7 @@ WRITERS: dict[Any, str] = {
 _NESTS = (tuple, list, dict, slice)
 # These read only the shape and the dtype of their first argument.
 _IMITATORS = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+DESCRIBING = (np.shape, np.ndim, np.size)
 
 
 def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
@@ -131,6 +133,8 @@ def apply(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     tensors = [operand for operand in operands if isinstance(operand, TensorBase)]
     if not tensors:
         return function(*args, **kwargs)
+    if IN_USE and function not in DESCRIBING:
+        (settle_if_present if function is np.array else settle)(tensors)
     outs = _outs(function, args, kwargs)
     targets = outs or _updated(function, args, kwargs)
     if any(map(is_on_gpu, tensors)):
@@ -313,6 +317,8 @@ def _set_on_gpu(tensor: TensorBase, index: Any, value: Any) -> None:
 
 
 def get_item(tensor: TensorBase, index: Any) -> Any:
+    if IN_USE:
+        settle_if_present(leaves_of((tensor, index)))
     if _involves_gpu(tensor, index):
         return _get_on_gpu(tensor, index)
     plain = substitute(index, value_of)
@@ -330,6 +336,8 @@ def get_item(tensor: TensorBase, index: Any) -> Any:
 
 
 def set_item(tensor: TensorBase, index: Any, value: Any) -> None:
+    if IN_USE:
+        settle_if_present(leaves_of((tensor, index, value)))
     if _involves_gpu(tensor, index, value):
         _set_on_gpu(tensor, index, value)
         return

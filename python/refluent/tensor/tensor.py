@@ -27,6 +27,7 @@ from refluent.tensor.base import (
 from refluent.tensor.memory import Memory, NDArray
 from refluent.tensor.mode import RECORDING
 from refluent.tensor.operations import BINARY_OPERATORS, Member, apply, is_on_gpu, value_of
+from refluent.tensor.placement import IN_USE, settle_if_present
 from refluent.tensor.tape import History, Node
 
 WRONG_GRAD = "`grad` must be None, or a tensor with the shape and the dtype of its owner"
@@ -132,6 +133,8 @@ class Tensor(TensorBase):
 
     @grad.setter
     def grad(self, gradient: Any) -> None:
+        if IN_USE:
+            settle_if_present([self, gradient])
         fits = isinstance(gradient, Tensor) and gradient._data.shape == self._data.shape
         if gradient is not None and not (fits and gradient._data.dtype == self._data.dtype):
             raise ValueError(WRONG_GRAD)

@@ -35,7 +35,7 @@ def set_context(**settings: Any) -> None:
                 raise ValueError(f"`device_target` must be one of {_TARGETS}, not {value!r}")
         elif value not in _INERT.get(name, ()):
             raise NotImplementedError(not_supported(f"set_context({name}={value!r})"))
-    DEVICE.name = settings.pop("device_target", DEVICE.name)
+    DEVICE.choose(settings.pop("device_target", DEVICE.name))
     _SETTINGS.update(settings)
 
 

@@ -57,9 +57,10 @@ class _Writer:
             return [kind, [[self.outline(key, path), item] for key, item in pairs]]
         if isinstance(value, np.dtype):
             return ["dtype", value.name]
-        if isinstance(value, np.ndarray | np.generic):
+        # An optimizer's state is arrays on the host, and plain tensors on a GPU.
+        if isinstance(value, np.ndarray | np.generic | Tensor._Plain):
             return [
-                "array" if isinstance(value, np.ndarray) else "scalar",
+                "scalar" if isinstance(value, np.generic) else "array",
                 self._store(value, path),
             ]
         if name := next((name for name, f in _FUNCTIONS.items() if f is value), None):

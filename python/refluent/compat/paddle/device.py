@@ -68,7 +68,7 @@ def _require_current(place: Any) -> None:
 def set_device(device: Any) -> CPUPlace | CUDAPlace:
     name = _name_of(device)
     DeviceChoice(name).resolve()
-    DEVICE.name = name
+    DEVICE.choose(name)
     return _current_place()
 
 

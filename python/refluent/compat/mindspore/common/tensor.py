@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from refluent.compat.mindspore.common import promotion
-from refluent.compat.mindspore.context import require_device
+from refluent.compat.mindspore.context import DEVICE, require_device
 from refluent.compat.unsupported import missing_names, not_supported, require_default
 from refluent.ops.neural import constant
 from refluent.tensor import tensor as ours
@@ -170,6 +170,7 @@ def _moment(function: Any) -> Any:
     return method
 
 
+@DEVICE.places
 class Tensor(ours.Tensor):
     __slots__ = ()
 
@@ -236,8 +237,15 @@ class Tensor(ours.Tensor):
     var = _moment(np.var)
     std = _moment(np.std)
 
+    def numpy(self) -> Any:
+        array = super().numpy()
+        return array if self.device == "cpu" else array.copy()
+
     def asnumpy(self) -> Any:
         return self.numpy()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return super().__array__(dtype, True if copy is None and self.device != "cpu" else copy)
 
     def astype(self, dtype: Any, copy: Any = True) -> Any:
         return self if not copy and self.dtype == dtype else run(np.astype, self, dtype)

@@ -25,7 +25,8 @@ def _rate(given: Any, name: str) -> Any:
 
 
 def _shared(array: Any, name: str) -> Any:
-    parameter = Parameter.from_numpy(array)
+    is_array = isinstance(array, np.ndarray)
+    parameter = Parameter.from_numpy(array) if is_array else array.as_subclass(Parameter)
     parameter.name, parameter.requires_grad = name, False
     return parameter
 

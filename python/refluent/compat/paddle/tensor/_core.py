@@ -148,6 +148,7 @@ def _index(index: Any) -> tuple[Any, ...]:
     return tuple(parts) if has_ellipsis else (*parts, ...)
 
 
+@DEVICE.places
 class Tensor(ours.Tensor):
     name = "generated_tensor"
     persistable = False
