@@ -18,3 +18,4 @@ def test_the_example(tmp_path, capsys):
     assert float(printed.splitlines()[0]) == names["rod"].max() == pytest.approx(1.25, abs=1e-4)
     assert "`u` is float64[101]" in printed
     assert "linalg.generic" in printed
+    assert names["slopes"] == pytest.approx([1250] * 8, rel=1e-2)
