@@ -5,10 +5,10 @@ import numpy as np
 from mindspore import Tensor, nn
 
 
-class Root(nn.Cell):
+class Root(nn.Cell):  # type: ignore[misc]
     """Newton's method, for as many steps as the input needs."""
 
-    def construct(self, a):
+    def construct(self, a: Tensor) -> Tensor:
         x = a
         while abs(x * x - a) > 1e-4:
             x = (x + a / x) / 2

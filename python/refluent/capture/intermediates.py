@@ -68,7 +68,7 @@ def _users(nodes: Sequence[Node], tensor: Array) -> list[Node]:
 
 def _given_tracking(tensor: Array) -> Tracking | None:
     owner = tensors.owner_of(tensor)
-    return owner and capture().outside.tensors[owner].tracking
+    return capture().outside.tensors[owner].tracking if owner else None
 
 
 def _require_watchable(inputs: Sequence[Array], outputs: Sequence[Array]) -> None:

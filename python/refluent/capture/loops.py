@@ -186,7 +186,7 @@ class _Loop:
 
     def _let_lists_grow(self, carried: dict[Slot, Form]) -> bool:
         """Moves each list whose length changes into run-time storage, ahead of the loop."""
-        lists = [s for s, form in carried.items() if is_a(s, list) and len(form) > 1]
+        lists = [s for s, form in carried.items() if s and is_a(s, list) and len(form) > 1]
         lists = [slot for slot in lists if not growing.is_growing(slot)]
         if not lists:
             return False

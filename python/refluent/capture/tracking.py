@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -83,11 +84,11 @@ def _forbid_writes(tracked: list[TensorInput], dependence: Dependence) -> None:
         roots = dependence.roots(node.operands[1])
         line = f"{node.location.file}:{node.location.line}"
         if roots & leaves:
-            error = lambda line=line: LeafWrittenError(f"{line}: {LEAF_IS_WRITTEN}")  # noqa: E731
-            _fail_at(node, error, LEAF_IS_WRITTEN, is_certain=roots <= leaves)
+            written = functools.partial(LeafWrittenError, f"{line}: {LEAF_IS_WRITTEN}")
+            _fail_at(node, written, LEAF_IS_WRITTEN, is_certain=roots <= leaves)
         elif bits and roots & arrays and not flow.tensors.keeps_arrays:
-            error = lambda line=line: CutGradientError(STORED_IN_NUMPY, line)  # noqa: E731
-            _fail_at(node, error, STORED_IN_NUMPY, is_certain=roots <= arrays)
+            cut = functools.partial(CutGradientError, STORED_IN_NUMPY, line)
+            _fail_at(node, cut, STORED_IN_NUMPY, is_certain=roots <= arrays)
 
 
 def _fail_at(write: Node, error: Callable[[], Exception], what: str, *, is_certain: bool) -> None:

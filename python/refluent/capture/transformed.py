@@ -23,7 +23,7 @@ class Transform(ABC):
 class Transformed:
     def __init__(self, transform: Transform, function: Callable[..., Any] | None) -> None:
         if function is not None:
-            functools.update_wrapper(self, function, updated=())
+            functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
         self._transform, self._function = transform, function
         # Where a fault in the use of the transform is shown.
         self.__code__ = getattr(getattr(function, "__wrapped__", function), "__code__", None)

@@ -11,6 +11,7 @@ from refluent.capture import containers, forms
 from refluent.capture.context import capture
 from refluent.capture.objects import (
     Growing,
+    Mutable,
     Opaque,
     Range,
     Symbolic,
@@ -132,7 +133,7 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, Union):
         raise _UndecidedError(value)
-    if is_a(value, list):
+    if isinstance(value, Mutable) and is_a(value, list):
         contents = flow.read(value)
         if isinstance(contents, Union | Growing):
             raise _UndecidedError(contents if isinstance(contents, Union) else None)

@@ -1,1 +1,1 @@
-"""`grad`, `vmap` and their kin: how each is called, captured, and run when it cannot be compiled."""
+"""`grad`, `vmap` and their kin: how each is called and captured, and its fallback."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from refluent import _native
 from refluent.capture import derivatives
@@ -93,7 +93,10 @@ class Pullbacks:
 
         def leave(number: int, payload: _native.Payload, *_: object) -> Any:
             if number == 0 and result:
-                found = (payload.array(*part[1:], resident=True) for part in result[1])
+                found = (
+                    payload.array(at, dtype, writeable, whole, resident=True)
+                    for _, at, dtype, writeable, whole in result[1]
+                )
                 return [DeviceArray(home, x) if type(x) is _native.Layout else x for x in found]
             site = sites[number]
             return reports.raise_at(site.value(Delivery(payload, objects)), site.location)
@@ -153,7 +156,8 @@ class Pullbacks:
         return result
 
 
-class CallPullback(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class CallPullback:
     """What the tape holds for one call."""
 
     pullbacks: Pullbacks

@@ -44,9 +44,8 @@ def pull_back(
         ),
         call.outline,
     )
-    kinds: list[Any] = [
-        (x.dtype, x.ndim) if isinstance(x, np.ndarray | TensorBase) else type(x) for x in operands
-    ]
+    held = (x._data if isinstance(x, TensorBase) else x for x in operands)
+    kinds: list[Any] = [(x.dtype, x.ndim) if isinstance(x, np.ndarray) else type(x) for x in held]
     compiled = _compiled(pullback, getattr(call.function, "__code__", None), *kinds)
     given = tuple(c if input_at else np.asarray(c, order="C") for c in cotangents if c is not None)
     try:

@@ -332,7 +332,7 @@ class Emitter:
             for part, name in enumerate(("real", "imag")):
                 self.scatter(self.unary(name, value), self.half(ref, part), indices, kind)
             return
-        combiner = {"kind": BINARY[kind].case} if kind else {}
+        combiner: dict[str, Any] = {"kind": BINARY[kind].case} if kind else {}
         self.add("rf.scatter", [value, ref, *indices], **combiner)
 
     def half(self, x: Var, part: int) -> Var:

@@ -36,7 +36,7 @@ class Adjoints:
         self._buffers: dict[Var, Var] = {}
         # The buffers that are views of their sources' buffers.
         self._windows: set[Var] = set()
-        self._deferred: dict[Var, list[Callable[[], None]]] = defaultdict(list)
+        self._deferred: dict[Var, list[Callable[[], object]]] = defaultdict(list)
         self._repeating = _may_repeat(nodes)
 
     @contextmanager
@@ -58,7 +58,7 @@ class Adjoints:
     def is_from_outside_a_loop(self, var: Var) -> bool:
         return self._homes[var].loop_depth < self.level.loop_depth
 
-    def defer(self, var: Var, finish: Callable[[], None]) -> None:
+    def defer(self, var: Var, finish: Callable[[], object]) -> None:
         """Has `finish` add to the buffer just before the cotangent is needed."""
         self._deferred[var].append(finish)
 

@@ -87,8 +87,10 @@ def _side_taken(e: Emitter, condition: Var, tested: Var, made: dict[Var, Node]) 
 
     def value(var: Var, *, given: bool) -> int | None:
         node, known = made.get(var), e.program.values.get(var)
-        if var is tested or known is not None:
-            return int(given if var is tested else known)
+        if var is tested:
+            return int(given)
+        if known is not None:
+            return int(known)
         if not node or var.type.element[0] != "i" or var.type.shape:
             return None
         name = "select" if node.name == "rf.select" else kind_of(node)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from refluent.ops.graph import I1, I64, Block, Node, Subroutine, Var
 from refluent.transforms.autodiff.adjoints import Adjoints
@@ -148,7 +149,7 @@ class Reversal:
             )
             self._has_discarded |= any(map(_discards, linear))
         takes = adjoints.take if node.name in ("scf.if", RECOMPUTED) else adjoints.take_or_zero
-        cotangents = [takes(var) for var in node.results if var in e.linear]
+        cotangents: list[Any] = [takes(var) for var in node.results if var in e.linear]
         inits = self._linear_operands(node)
         if node.name == RECOMPUTED:
             self._recompute(node, cotangents)

@@ -10,7 +10,7 @@ from refluent.ops.graph import Node, Type, Var
 from refluent.transforms.autodiff import rules
 from refluent.transforms.autodiff.aliases import stored_fields
 from refluent.transforms.autodiff.linear import ADDS, SHADOW
-from refluent.transforms.emitter import Emitter, Shape
+from refluent.transforms.emitter import Emitter, Shape, value_type
 from refluent.transforms.program import VIEWS, WRITES, kind_of, refusal_at
 
 if TYPE_CHECKING:
@@ -43,16 +43,12 @@ class Shadows:
         return self._shadows.setdefault(ref, Var(ref.type))
 
     def read(self, ref: Var) -> Var:
-        shadow = self._shadows[ref]
-        if None in shadow.type.shape:
-            shape = self.e.shape(ref)
-            self.e.shapes[tangent := self._linear("rf.read", [shadow], ref)] = shape
-            return tangent
-        return self._linear("rf.read", [shadow], ref)
+        tangent = self._linear("rf.read", [self._shadows[ref]], ref)
+        self.e.shapes[tangent] = self.e.shape(ref)
+        return tangent
 
     def _linear(self, name: str, operands: list[Var], like: Var) -> Var:
-        kind = "scalar" if like.type.kind == "scalar" else "tensor"
-        node = self.e.add(name, operands, [like.type._replace(kind=kind)])
+        node = self.e.add(name, operands, [value_type(like.type)])
         if name == "rf.read":
             node.attributes["rf.requested"] = True
         self.e.mark_linear(node)
@@ -129,13 +125,14 @@ class Shadows:
             if None in result.type.shape:
                 self.e.shapes[shadow] = self.e.shape(result)
 
-    def _write(self, name: str, value: Var, shadow: Var, *indices: Var, adds: bool = False) -> Node:
+    def _write(self, name: str, value: Var, shadow: Var, *indices: Var, adds: bool = False) -> None:
         e = self.e
         if adds and not self.owner.is_reverse:
             e.add_into(value, shadow) if name == "rf.write" else e.add_at(value, shadow, indices)
         else:
-            e.mark_linear(e.add(name, [value, shadow, *indices], **({ADDS: True} if adds else {})))
-        return e.nodes[-1]
+            node = e.add(name, [value, shadow, *indices])
+            node.attributes.update({ADDS: True} if adds else {})
+            e.mark_linear(node)
 
     def begin_block(self) -> None:
         self._current = set()

@@ -28,7 +28,7 @@ class Frame(NamedTuple):
     """One of the constructs around a block."""
 
     kind: Literal["for", "while", "if", "call"]
-    count: Var | None = None
+    trips: Var | None = None
     trip: Var | None = None
 
 
@@ -106,7 +106,7 @@ class Tape:
         anchor = None if is_recursive else self.anchor
         loops = [frame for frame in frames if frame.kind != "if"]
         is_rectangular = all(
-            frame.kind == "for" and frame.count not in self.inner for frame in frames[: len(loops)]
+            frame.kind == "for" and frame.trips not in self.inner for frame in frames[: len(loops)]
         )
         listed = [v for v in stored if v.type.kind in ("ref", "list") or None in v.type.shape]
         # A branch in a loop may seldom run, so its arrays get no row for every trip.
@@ -127,7 +127,7 @@ class Tape:
             type_ = var.type._replace(kind="ref")
             with e.into(self.allocations[anchor]):
                 if var in dense:
-                    counts = [e.size(frame.count) for frame in loops if frame.count]
+                    counts = [e.size(frame.trips) for frame in loops if frame.trips]
                     tape = e.alloc(type_.element, [*counts, *e.shape(var)])
                 else:
                     tape = e.op("rf.tape", (), type_._replace(shape=(None, *type_.shape)))
