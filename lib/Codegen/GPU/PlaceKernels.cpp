@@ -109,12 +109,6 @@ private:
     }
   }
 
-  static SetVector<Value> capturesOf(Operation *op) {
-    SetVector<Value> captures(op->operand_begin(), op->operand_end());
-    getUsedValuesDefinedAbove(op->getRegions(), captures);
-    return captures;
-  }
-
   bool usesDevice(Operation *op) const {
     return llvm::any_of(capturesOf(op), [&](Value value) { return values.isOnDevice(value); });
   }

@@ -12,6 +12,16 @@ static constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 static bool isArray(Value value) { return isa<MemRefType>(value.getType()); }
 
+SetVector<Value> rf::capturesOf(Operation *root) {
+  SetVector<Value> captures;
+  root->walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (!root->isAncestor(operand.getParentRegion()->getParentOp()))
+        captures.insert(operand);
+  });
+  return captures;
+}
+
 void rf::forEachAccess(Operation *root, function_ref<void(Value, bool)> visit) {
   root->walk([&](Operation *op) {
     if (auto load = dyn_cast<memref::LoadOp>(op)) {
@@ -216,9 +226,7 @@ Survey::Survey(Operation *root, const Roots &roots) {
       failsWithArrays |= llvm::any_of(op->getOperands(), isArray);
     }
   });
-  SetVector<Value> captures(root->operand_begin(), root->operand_end());
-  getUsedValuesDefinedAbove(root->getRegions(), captures);
-  for (Value value : captures)
+  for (Value value : capturesOf(root))
     parameters += parametersFor(value);
   if (obstacle.empty() && parameters > refluent::gpu::mostKernelParameters / 2)
     obstacle = "uses more values than a kernel can be given";

@@ -8,6 +8,10 @@
 
 namespace mlir::rf {
 
+/// The values from outside that `root` or an op within it uses. Unlike upstream's, this includes
+/// those that have been moved into another kernel, and so are no longer above it.
+SetVector<Value> capturesOf(Operation *root);
+
 /// Visits each array whose elements `root`, or an op within it, reads or writes.
 void forEachAccess(Operation *root, function_ref<void(Value array, bool writes)> visit);
 

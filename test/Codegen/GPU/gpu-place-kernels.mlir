@@ -69,6 +69,21 @@ func.func @overwritten_element_is_saved_first(%x: !rf.ref<9xf64>, %i: i64, %new:
   return %old : f64
 }
 
+// CHECK-LABEL: func @loop_over_a_kernels_result_joins_the_kernel(
+// CHECK:         scf.execute_region {
+// CHECK:           scf.for
+// CHECK:         } {rf.team = 1 : i64}
+// CHECK:         call @device.read
+func.func @loop_over_a_kernels_result_joins_the_kernel(%x: !rf.ref<9xf64>, %n: i64, %y: f64) -> f64 {
+  %old = rf.load %x[%n] : !rf.ref<9xf64>
+  rf.store %y, %x[%n] : !rf.ref<9xf64>
+  %sum = scf.for %i = %n to %n step %n iter_args(%total = %y) -> f64 : i64 {
+    %next = arith.addf %total, %old : f64
+    scf.yield %next : f64
+  }
+  return %sum : f64
+}
+
 // CHECK-LABEL: func @check_of_an_element_stays_on_the_device(
 // CHECK:         scf.execute_region {
 // CHECK:           call @rt.exit
