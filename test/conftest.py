@@ -2,3 +2,11 @@ import os
 
 # MLIR's release builds crash on invalid IR, so the tests verify it after every pass.
 os.environ.setdefault("REFLUENT_VERIFY", "1")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--devices",
+        metavar="A,B",
+        help="run test/device on only these devices, and fail where one is absent",
+    )

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 import refluent as rf
-from refluent import _native
+from refluent import _native, devices
+from refluent.compiler import toolkit
 from refluent_tools.problem import Problem, describe
 
 
@@ -38,7 +39,29 @@ def _facts() -> dict[str, str]:
         "Target": "{triple}, {cpu}, {isa}, {vector_bits}-bit vectors".format(**host),
         "BLAS": " ".join(_native.blas_description().split()),
         "Threads": str(_native.thread_count()),
+        **_gpu_facts(),
         "Settings": " ".join(settings) or "none",
+    }
+
+
+def _gpu_facts() -> dict[str, str]:
+    name = "cuda-sim" if devices.override() == "cuda-sim" else "cuda"
+    try:
+        facts = {"libdevice": str(toolkit.libdevice())}
+    except rf.DeviceError as error:
+        facts = {"libdevice": f"none: {error}"}
+    try:
+        gpu = devices.get(name)
+        memory, cublas = gpu.memory(), gpu.cublas_version() if gpu.uses_cublas else 0
+    except (rf.DeviceError, MemoryError) as error:
+        return {"GPU": f"none: {str(error).partition(';')[0] or 'it is out of memory'}", **facts}
+    return {
+        "GPU": "{}, compute capability {}.{}, ".format(gpu.model, *gpu.capability)
+        + f"{gpu.multiprocessors} multiprocessors, {memory['free'] >> 20} of"
+        f" {memory['total'] >> 20} MiB free",
+        "Driver": f"CUDA {gpu.driver_version // 1000}.{gpu.driver_version % 1000 // 10}",
+        "cuBLAS": f"{cublas // 10000}.{cublas % 10000 // 100}" if cublas else "none",
+        **facts,
     }
 
 

@@ -153,7 +153,7 @@ class Exporter:
         return lambda _: value
 
     def _array(self, value: Array) -> Plan:
-        arguments, key = (self.shortcut(value) or ())[1:], id(value)
+        (position, dtype, writeable, whole), key = (self.shortcut(value) or ())[1:], id(value)
         # The plan outlives this call's tensors, and must not keep them.
         if value.tensor:
             value = replace(value, tensor=value.tensor._replace(owner=None))
@@ -161,7 +161,8 @@ class Exporter:
         def make(delivery: Delivery) -> Any:
             if key not in delivery.made:
                 stays = delivery.stays is not None and delivery.stays(value)
-                delivery.made[key] = delivery.box(value, delivery.payload.array(*arguments, stays))
+                contents = delivery.payload.array(position, dtype, writeable, whole, stays)
+                delivery.made[key] = delivery.box(value, contents)
             return delivery.made[key]
 
         return make

@@ -12,6 +12,7 @@ from refluent._native import DeviceError
 
 NAMES = ("cpu", "cuda", "cuda-sim")
 
+_DRIVER = "libcuda.so.1"
 _CUBLAS = ("libcublas.so.13", "libcublas.so.12", "libcublas.so.11")
 _opened: dict[str, _native.Device] = {}
 _opening = threading.Lock()
@@ -55,7 +56,7 @@ def _open(name: str) -> _native.Device:
         if name == "cuda-sim":
             device = _native.Device.open("", ["simulated"])
         else:
-            device = _native.Device.open("libcuda.so.1", _cublas_libraries())
+            device = _native.Device.open(_DRIVER, _cublas_libraries())
     except DeviceError as error:
         raise DeviceError(
             f"the device {name!r} is not available: {error}; REFLUENT_DEVICE=cpu runs on the CPU"

@@ -54,7 +54,13 @@ class DeviceArray:
         return view if view.ndim or ... in parts else view.to_host()[()]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        _compute(operator.setitem, self, index, value)
+        if type(index) is tuple and is_basic(index):
+            self[index if ... in index else (*index, ...)][...] = value
+            return
+        # `t[i] += x` ends by storing a view into itself.
+        is_same = index is ... and type(value) is DeviceArray and _place(value) == _place(self)
+        if not (is_same and self.flags.writeable):
+            _compute(operator.setitem, self, index, value)
 
     def __add__(self, other: Any) -> Any:
         return _compute(np.add, self, other)
@@ -100,7 +106,13 @@ class DeviceArray:
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if function in _DESCRIBING:
             return function(*map(layout_of, args), **kwargs)
+        if function is np.broadcast_to:
+            return DeviceArray(self.device, np.broadcast_to(self.layout, args[1], subok=True))
         return _compute(function, *args, **kwargs)
+
+
+def _place(array: DeviceArray) -> tuple[Any, ...]:
+    return address_of(array), array.shape, array.strides, array.dtype
 
 
 def _compute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -173,6 +185,11 @@ def zeros(device: str, shape: tuple[int, ...], dtype: Any) -> Any:
     buffer = _allocate(device, math.prod(shape) * np.dtype(dtype).itemsize)
     devices.get(device).zero(buffer.layout)
     return view_in(buffer, shape, dtype, 0, None)
+
+
+def copied(array: Any) -> Any:
+    """As `np.array`, on the device that it is on."""
+    return array.copy("K") if type(array) is DeviceArray else np.array(array)
 
 
 def row_major(array: Any) -> Any:

@@ -70,6 +70,6 @@ def share(source: Any, name: str) -> DeviceArray:
     except (BufferError, RuntimeError) as error:
         raise BufferError(f"this array cannot be shared: {error}") from None
     # The producer may reuse the memory as soon as it is given back.
-    weakref.finalize(owner, device.synchronize).atexit = False
+    weakref.finalize(owner, device.synchronize).atexit = False  # type: ignore[misc]
     _native.relabel_dlpack(capsule, label)
     return DeviceArray(name, owner.view(_native.Layout))

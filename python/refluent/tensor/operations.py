@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from refluent.devices.arrays import DeviceArray, address_of, is_basic
+from refluent.devices.arrays import is_basic
 from refluent.tensor.base import (
     STORED_IN_NUMPY,
     CutGradientError,
@@ -88,7 +88,7 @@ def value_of(value: Any) -> Any:
 
 
 def is_on_gpu(value: Any) -> bool:
-    return isinstance(value, TensorBase) and type(value._data) is DeviceArray
+    return isinstance(value, TensorBase) and value._data.device != "cpu"
 
 
 def _updated(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
@@ -137,11 +137,6 @@ def apply(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         (settle_if_present if function is np.array else settle)(tensors)
     outs = _outs(function, args, kwargs)
     targets = outs or _updated(function, args, kwargs)
-    if any(map(is_on_gpu, tensors)):
-        # The compiler knows of tensors, so it imports this module.
-        from refluent.tensor.device_operations import apply_on_device
-
-        return apply_on_device(function, args, kwargs, targets)
     read = [x for x in operands[function in _IMITATORS :] if isinstance(x, TensorBase)]
     is_recorded = RECORDING.get() and any(map(is_tracked, read))
     for target in targets:
@@ -149,6 +144,11 @@ def apply(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             prepare_to_write(target)
         elif is_recorded and isinstance(target, np.ndarray) and target.dtype.kind in "fc":
             raise CutGradientError(STORED_IN_NUMPY)
+    if any(map(is_on_gpu, tensors)):
+        # The compiler knows of tensors, so it imports this module.
+        from refluent.tensor.device_operations import apply_on_device
+
+        return apply_on_device(function, args, kwargs, targets)
 
     def is_target(operand: Any) -> bool:
         return any(operand is target for target in targets)
@@ -289,39 +289,25 @@ def _basic_view(data: NDArray, index: Any) -> NDArray | None:
     return view
 
 
-def _involves_gpu(tensor: TensorBase, index: Any, value: Any = None) -> bool:
-    is_plain = type(index) is int or type(index) is slice
-    return (
-        is_on_gpu(tensor)
-        or is_on_gpu(value)
-        or (not is_plain and any(map(is_on_gpu, leaves_of(index))))
-    )
-
-
-def _get_on_gpu(tensor: TensorBase, index: Any) -> Any:
-    """A view needs no code."""
-    view = _basic_view(tensor._data, index) if is_on_gpu(tensor) else None
-    if view is None or not view.ndim:
-        return apply(operator.getitem, tensor, index)
-    return view_of(tensor, view, tensor._result_class)
-
-
-def _set_on_gpu(tensor: TensorBase, index: Any, value: Any) -> None:
-    """`t[i] += x` ends by storing a view into itself."""
-    view = _basic_view(tensor._data, index)
-    if view is not None and is_on_gpu(value) and value._history is tensor._history:
-        places = [(address_of(x), x.shape, x.strides, x.dtype) for x in (view, value._data)]
-        if places[0] == places[1] and view.flags.writeable:
-            return
-    apply(operator.setitem, tensor, index, value)
+def _is_computed(tensor: TensorBase, index: Any) -> bool:
+    """Whether it is for a GPU to find the elements that an index picks."""
+    if is_on_gpu(tensor):
+        return tensor._is_scalar or _basic_view(tensor._data, index) is None
+    return type(index) not in (int, slice) and any(map(is_on_gpu, leaves_of(index)))
 
 
 def get_item(tensor: TensorBase, index: Any) -> Any:
     if IN_USE:
         settle_if_present(leaves_of((tensor, index)))
-    if _involves_gpu(tensor, index):
-        return _get_on_gpu(tensor, index)
+    if _is_computed(tensor, index):
+        return apply(operator.getitem, tensor, index)
     plain = substitute(index, value_of)
+    if is_on_gpu(tensor):
+        view = _basic_view(tensor._data, plain)
+        assert view is not None
+        if view.ndim or ... in leaves_of(plain):
+            return view_of(tensor, view, tensor._result_class)
+        return _element(tensor, view, view.copy())
     item = value_of(tensor)[plain]
     if tensor._is_scalar or (view := _basic_view(tensor._data, plain)) is None:
         if is_tracked(tensor):
@@ -329,7 +315,11 @@ def get_item(tensor: TensorBase, index: Any) -> Any:
         return tensor._result_class._holding(np.asarray(item), is_scalar=np.isscalar(item))
     if isinstance(item, np.ndarray):
         return view_of(tensor, item, tensor._result_class)
-    element = tensor._result_class._holding(np.array(item), is_scalar=True)
+    return _element(tensor, view, np.array(item))
+
+
+def _element(tensor: TensorBase, view: NDArray, copy: NDArray) -> Any:
+    element = tensor._result_class._holding(copy, is_scalar=True)
     if is_tracked(tensor) and RECORDING.get():
         Node(unchanged, [Elements(tensor._history, view)], made=[elements_of(element)])
     return element
@@ -338,8 +328,9 @@ def get_item(tensor: TensorBase, index: Any) -> Any:
 def set_item(tensor: TensorBase, index: Any, value: Any) -> None:
     if IN_USE:
         settle_if_present(leaves_of((tensor, index, value)))
-    if _involves_gpu(tensor, index, value):
-        _set_on_gpu(tensor, index, value)
+    is_tensor = isinstance(value, TensorBase)
+    if _is_computed(tensor, index) or (is_tensor and value._data.device != tensor._data.device):
+        apply(operator.setitem, tensor, index, value)
         return
     plain = substitute(index, value_of)
     view = _basic_view(tensor._data, plain)
@@ -347,9 +338,12 @@ def set_item(tensor: TensorBase, index: Any, value: Any) -> None:
         apply(operator.setitem, tensor, index, value)
         return
     prepare_to_write(tensor)
-    tensor._data[plain] = value_of(value)
+    if is_on_gpu(tensor):
+        view[...] = value._data if is_tensor else value
+    else:
+        tensor._data[plain] = value_of(value)
     sources = []
-    if isinstance(value, TensorBase) and is_tracked(value):
+    if is_tensor and is_tracked(value):
         source = value._data[(0,) * max(value._data.ndim - view.ndim, 0) + (...,)]
         sources = [Elements(value._history, np.broadcast_to(source, view.shape))]
     if RECORDING.get() and view.dtype.kind in "fc" and (sources or is_tracked(tensor)):

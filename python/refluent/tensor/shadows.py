@@ -85,9 +85,8 @@ class Shadows:
             np.add.at(self._buffers[place.span].view(view.dtype), positions, gradient)
         else:
             axes = place.repeated_axes
-            view[_first_of(axes, view.ndim)] += (
-                np.sum(gradient, axes, keepdims=True) if axes else gradient
-            )
+            once = view[_first_of(axes, view.ndim)]
+            once += np.sum(gradient, axes, keepdims=True) if axes else gradient
 
     def take(self, place: Place) -> NDArray | None:
         """Gives the gradient and leaves zeros. A repeated element's is given only once."""
