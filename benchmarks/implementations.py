@@ -8,7 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from spec import Array, Fn, Jit, Tensor, Variant, Workload
+from spec import Array, Fn, Jit, Tensor, Variant, Workload, device
+
+
+def _peers_device() -> str:
+    """They have no simulator."""
+    return "cuda" if device() == "cuda" else "cpu"
 
 
 class Implementation:
@@ -29,6 +34,9 @@ class Implementation:
 
     def synchronous(self, fn: Fn) -> Fn:
         return fn
+
+    def wait(self, result: Any) -> None:
+        """On a GPU, calls only queue their work, and this comes after the last of them."""
 
     def mode(self, workload: Workload) -> AbstractContextManager[Any]:
         return nullcontext()
@@ -70,12 +78,11 @@ class Refluent(Implementation):
         return np.asarray(tensor)
 
     def _transformed(self, workload: Workload) -> Fn:
-        name = self._transform_name(workload)
-        if name is None:
-            return workload.function
-        options = {"in_axes": 0} if workload.vmapped else {"argnums": workload.argnums}
-        transformed: Fn = getattr(self.refluent, name)(workload.function, **options)
-        return transformed
+        function = workload.function
+        if workload.argnums:
+            gradient = self.refluent.value_and_grad if workload.with_value else self.refluent.grad
+            function = gradient(function, argnums=workload.argnums)
+        return self.refluent.vmap(function, in_axes=0) if workload.vmapped else function
 
     @staticmethod
     def _transform_name(workload: Workload) -> str | None:
@@ -84,6 +91,33 @@ class Refluent(Implementation):
         if workload.argnums:
             return "value_and_grad" if workload.with_value else "grad"
         return None
+
+
+class RefluentOnGpu(Refluent):
+    """Its arrays are tensors, so that they stay on the device as the peers' do."""
+
+    keeps_numpy_effects = False
+
+    def _transformed(self, workload: Workload) -> Fn:
+        job, as_tensor = super()._transformed(workload), self.refluent.Tensor.from_numpy
+
+        def on_device(*args: Tensor) -> Any:
+            # An array that is not computed from tensors, such as a count, would go to the host.
+            result = job(*args)
+            return as_tensor(result) if isinstance(result, np.ndarray) else result
+
+        return on_device
+
+    def wait(self, result: Any) -> None:
+        self.refluent.devices.get(device()).synchronize()
+
+    def from_numpy(self, array: Array, differentiated: bool = False) -> Tensor:
+        return self.refluent.Tensor(array, device=device())
+
+    def to_numpy(self, tensor: Tensor) -> Array:
+        if getattr(tensor, "device", None) != device():
+            raise TypeError(f"returned {type(tensor).__name__}, not a tensor on {device()}")
+        return np.array(tensor)
 
 
 class NumPy(Implementation):
@@ -118,7 +152,9 @@ class Jax(Implementation):
     def __init__(self) -> None:
         import jax
 
-        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_platforms", _peers_device())
+        # Its default on a GPU keeps only 10 bits of each factor.
+        jax.config.update("jax_default_matmul_precision", "highest")
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_enable_compilation_cache", False)
         self.jax = jax
@@ -134,7 +170,10 @@ class Jax(Implementation):
             result = fn(*args)
             return wait_for_all(result) if type(result) is tuple else result.block_until_ready()
 
-        return call
+        return call if device() == "cpu" else fn
+
+    def wait(self, result: Any) -> None:
+        self.jax.block_until_ready(result)
 
     def from_numpy(self, array: Array, differentiated: bool = False) -> Tensor:
         return self.jax.numpy.array(array, copy=True).block_until_ready()
@@ -153,10 +192,14 @@ class Torch(Implementation):
         return mode
 
     def from_numpy(self, array: Array, differentiated: bool = False) -> Tensor:
-        return self.torch.tensor(array, requires_grad=differentiated)
+        return self.torch.tensor(array, requires_grad=differentiated, device=_peers_device())
+
+    def wait(self, result: Any) -> None:
+        if device() == "cuda":
+            self.torch.cuda.synchronize()
 
     def to_numpy(self, tensor: Tensor) -> Array:
-        return np.asarray(tensor.detach().numpy())
+        return np.asarray(tensor.detach().cpu().numpy())
 
 
 class TorchCompile(Torch):
@@ -174,3 +217,8 @@ class TorchCompile(Torch):
 IMPLEMENTATIONS: dict[str, type[Implementation]] = {
     cls.name: cls for cls in (NumPy, Numba, Jax, Torch, TorchCompile, Refluent)
 }
+
+
+def implementations_here() -> list[str]:
+    """Those that can use the device."""
+    return [name for name in IMPLEMENTATIONS if device() == "cpu" or name not in ("numpy", "numba")]

@@ -11,6 +11,8 @@ from spec import Array, Workload
 
 DIRECTIONS = 2
 STEP = 1e-6
+# Of a larger batch than this, Python runs only an even sample of the lanes.
+MOST_LANES = 40_000
 
 
 class WrongResult(Exception):
@@ -29,11 +31,15 @@ class Oracle:
     def __init__(self, workload: Workload, inputs: Sequence[Array]) -> None:
         self.workload, self.inputs = workload, inputs
         self.arguments_after = [a.copy() for a in inputs]
-        self.values = self._values() if workload.with_value or not workload.argnums else []
+        count = len(inputs[0]) if workload.vmapped else 0
+        self.lanes = slice(None, None, count // MOST_LANES * 8 + 1)
+        is_only_slopes = workload.argnums and not workload.with_value and not workload.vmapped
+        self.values = [] if is_only_slopes else self._values()
         rng = np.random.default_rng(1)
         self.slopes = {
             position: [self._slope(position, rng) for _ in range(DIRECTIONS)]
             for position in workload.argnums
+            if not workload.vmapped
         }
 
     def check_results(self, results: Sequence[Array]) -> None:
@@ -41,7 +47,8 @@ class Oracle:
         if len(results) != count:
             raise WrongResult(f"{len(results)} results, expected {count}")
         for index, expected in enumerate(self.values):
-            self._check_value(f"result {index}", results[index], expected)
+            actual = results[index][self.lanes] if self.workload.vmapped else results[index]
+            self._check_value(f"result {index}", actual, expected)
         for position, gradient in zip(self.slopes, results[len(self.values) :], strict=True):
             self._check_gradient(position, gradient)
 
@@ -53,8 +60,19 @@ class Oracle:
         function = self.workload.function
         if not self.workload.vmapped:
             return [np.asarray(leaf) for leaf in leaves(function(*self.arguments_after))]
-        lanes = [leaves(function(*lane)) for lane in zip(*self.arguments_after, strict=True)]
+        run = self._lane_slopes if self.workload.argnums else function
+        sample = zip(*(a[self.lanes] for a in self.arguments_after), strict=True)
+        lanes = [leaves(run(*lane)) for lane in sample]
         return [np.array(column) for column in zip(*lanes, strict=True)]
+
+    def _lane_slopes(self, *scalars: float) -> list[float]:
+        def value_at(position: int, offset: float) -> float:
+            moved = (x + offset * (i == position) for i, x in enumerate(scalars))
+            return float(self.workload.function(*moved))
+
+        return [
+            (value_at(p, STEP) - value_at(p, -STEP)) / (2 * STEP) for p in self.workload.argnums
+        ]
 
     def _slope(self, position: int, rng: np.random.Generator) -> tuple[Array, float]:
         """A random direction, and the function's derivative along it."""

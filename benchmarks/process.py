@@ -27,6 +27,8 @@ def environment(scratch: str) -> dict[str, str]:
         "TORCHINDUCTOR_CACHE_DIR": scratch,
         "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
         "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
+        # The workers share one GPU.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         # Keep freed memory in the process. Otherwise whether a call pays for page faults
         # depends on which workloads happened to run before it.
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from statistics import geometric_mean
 
-from implementations import IMPLEMENTATIONS
+from implementations import implementations_here
 from results import PRODUCT, Results, Row, Timing
-from spec import GROUPS, OVERHEAD
+from spec import GROUPS, OVERHEAD, device
 
 NOISY_SPREAD = 1.3
 Score = Callable[[Row], float | None]
@@ -18,6 +18,7 @@ def render(results: Results) -> str:
         _implementations(results),
         _first_call_table(results),
         _steady_table(results),
+        _bandwidth_table(results),
         _workarounds(results),
         _unsupported(results),
         (f"FAILED {failure}" for failure in results.failures()),
@@ -55,6 +56,25 @@ def _steady_table(results: Results) -> Iterator[str]:
         ratio = _speedup(row, row.best_peer())
         verdict = [row.best_peer() or "-", f"{ratio:.2f}" if ratio else ""]
         table.append([f"{row.group}/{name}", *cells, *verdict])
+    yield from _align(table)
+
+
+def _bandwidth_table(results: Results) -> Iterator[str]:
+    copy = results.rows.get("copy")
+    times = [t.steady for impl in copy.timings if (t := copy.fastest(impl))] if copy else []
+    if not copy or not times:
+        return
+    peak = copy.bytes_moved / min(times)
+
+    def share_of(row: Row) -> Callable[[Timing], str]:
+        return lambda timing: f"{row.bytes_moved / timing.steady / peak:.0%}"
+
+    yield f"Bandwidth, as a share of the fastest copy's {peak / 1e9:.4g} GB/s"
+    table = [["", *results.present()]]
+    for name, row in results.rows.items():
+        if row.bytes_moved:
+            cells = [_cell(row, impl, share_of(row)) for impl in results.present()]
+            table.append([f"{row.group}/{name}", *cells])
     yield from _align(table)
 
 
@@ -105,7 +125,10 @@ def _unsupported(results: Results) -> Iterator[str]:
 def _summary(results: Results) -> Iterator[str]:
     peers = [name for name in results.present() if name != PRODUCT]
     caveat = f" [NOT SAME-RUN: peers from {results.peers_from}]" if results.peers_from else ""
-    if missing := [name for name in IMPLEMENTATIONS if name not in (*peers, PRODUCT)]:
+    if device() == "cuda-sim":
+        yield f"SIMULATED, so these times say nothing about a GPU; {len(results.failures())} failed"
+        return
+    if missing := [name for name in implementations_here() if name not in (*peers, PRODUCT)]:
         caveat += f" [WITHOUT {', '.join(missing)}]"
     gaps = f" [{len(results.failures())} FAILED]" if results.failures() else ""
     if unsupported := sum(bool(row.missing) for row in results.rows.values()):

@@ -37,6 +37,7 @@ class Row:
     fingerprint: str
     timings: dict[str, dict[str, Timing]] = field(default_factory=dict)
     missing: str = ""
+    bytes_moved: int = 0
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Row:
@@ -44,7 +45,9 @@ class Row:
             impl: {label: Timing(**timing) for label, timing in variants.items()}
             for impl, variants in data["timings"].items()
         }
-        return Row(data["group"], data["fingerprint"], timings, data["missing"])
+        return Row(
+            data["group"], data["fingerprint"], timings, data["missing"], data.get("bytes_moved", 0)
+        )
 
     def record(self, impl: str, reply: dict[str, Any]) -> None:
         if "missing" in reply:

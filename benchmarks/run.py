@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import argparse
 import hashlib
+import os
 import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from implementations import IMPLEMENTATIONS
+from implementations import IMPLEMENTATIONS, implementations_here
 from process import Worker, WorkerDied
 from report import render
 from results import PRODUCT, Results, Row
 from spec import GROUPS, load
 
 WORKLOADS = Path(__file__).with_name("workloads")
+GPU_WORKLOADS = Path(__file__).with_name("gpu_workloads")
+# Those of the CPU's jobs that have sizes for a GPU too.
+ALSO_ON_GPU = ("escape_time", "gelu_chain", "mlp_step", "softmax_layernorm")
 
 
 def parse_options() -> argparse.Namespace:
@@ -26,13 +30,15 @@ def parse_options() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write every measurement to FILE")
     add("--peer-python", default=sys.executable, metavar="PATH", help="the peers' interpreter")
     add("--peers-from", type=Path, metavar="FILE", help="reuse the peers' times from a --json file")
-    add("--workloads", type=Path, default=WORKLOADS, metavar="DIR", help="another folder of jobs")
+    add("--workloads", type=Path, metavar="DIR", help="another folder of jobs")
     add("--rounds", type=int, default=5, metavar="N", help="interleaved rounds (default: 5)")
+    add("--device", choices=("cpu", "cuda", "cuda-sim"), default="cpu", help="(default: cpu)")
     options = parser.parse_args()
+    os.environ["BENCH_DEVICE"] = options.device
 
-    default = [PRODUCT] if options.peers_from else list(IMPLEMENTATIONS)
+    default = [PRODUCT] if options.peers_from else implementations_here()
     options.impl = options.impl.split(",") if options.impl else default
-    if unknown := set(options.impl) - set(IMPLEMENTATIONS):
+    if unknown := set(options.impl) - set(implementations_here()):
         parser.error(f"unknown implementation: {', '.join(sorted(unknown))}")
     if options.peers_from and options.impl != [PRODUCT]:
         parser.error(f"with --peers-from, only {PRODUCT} is run")
@@ -43,11 +49,18 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def select(folder: Path, text: str) -> dict[Path, Row]:
-    rows = {
-        path: Row(load(path).group, hashlib.sha256(path.read_bytes()).hexdigest()[:16])
-        for path in sorted(folder.resolve().glob("*.py"))
-    }
+def job_files(options: argparse.Namespace) -> list[Path]:
+    if options.workloads or options.device == "cpu":
+        return list((options.workloads or WORKLOADS).glob("*.py"))
+    return [*GPU_WORKLOADS.glob("*.py"), *(WORKLOADS / f"{name}.py" for name in ALSO_ON_GPU)]
+
+
+def select(files: list[Path], text: str, device: str) -> dict[Path, Row]:
+    rows = {}
+    for path in sorted(file.resolve() for file in files):
+        workload = load(path)
+        fingerprint = hashlib.sha256(path.read_bytes() + device.encode()).hexdigest()[:16]
+        rows[path] = Row(workload.group, fingerprint, bytes_moved=workload.bytes_moved)
     ordered = sorted(rows.items(), key=lambda item: GROUPS.index(item[1].group))
     return {
         path: row
@@ -92,8 +105,8 @@ def measure(workers: dict[str, Worker], rows: dict[Path, Row], rounds: int) -> N
 
 def main() -> int:
     options = parse_options()
-    folder = options.workloads
-    rows = select(folder, options.k)
+    folder = options.workloads or WORKLOADS
+    rows = select(job_files(options), options.k, options.device)
     if not rows:
         sys.exit(f"no workload in {folder} matches {options.k!r}")
     results = Results({path.stem: row for path, row in rows.items()})

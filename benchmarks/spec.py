@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Tensor = Any  # A peer's own array type. Peers are optional, so their types cannot be named.
 Fn = Callable[..., Any]
+Size = TypeVar("Size")
 
 
 class Jit(Protocol):
@@ -30,6 +32,15 @@ GROUPS = ("control", "mutation", "gradient", "dense", OVERHEAD)
 
 HAND_ADJOINT = "no grad, so a hand-written adjoint"
 MASKED_SCAN = "no reverse mode through while, so a masked scan of about twice the trips"
+
+
+def device() -> str:
+    """What `--device` said. It travels to the workers in the environment."""
+    return os.environ.get("BENCH_DEVICE", "cpu")
+
+
+def sized(cpu: Size | None = None, *, gpu: Size, simulator: Size) -> Size:
+    return {"cuda": gpu, "cuda-sim": simulator}.get(device(), simulator if cpu is None else cpu)
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,7 @@ class Workload:
     argnums:    if given, the job is the tuple of gradients by these arguments.
     with_value: the job is `(value, gradients)`.
     vmapped:    the job is the function mapped over the first axis of every argument.
+    bytes_moved: the least that must be read and written, if memory is what limits the job.
     """
 
     group: str
@@ -64,13 +76,14 @@ class Workload:
     argnums: tuple[int, ...] = ()
     with_value: bool = False
     vmapped: bool = False
+    bytes_moved: int = 0
     variants: dict[str, list[Variant]] = field(default_factory=dict)
 
     def make_inputs(self) -> tuple[Array, ...]:
         return self.inputs(np.random.default_rng(0))
 
     def peer(
-        self, *names: str, workaround: str = "", **options: Any
+        self, *names: str, workaround: str = "", cpu_only: bool = False, **options: Any
     ) -> Callable[[Builder], Builder]:
         """Register `build(jit)`, which returns the job as written for the named peers.
 
@@ -79,7 +92,7 @@ class Workload:
         """
 
         def register(build: Builder) -> Builder:
-            for name in names:
+            for name in () if cpu_only and device() != "cpu" else names:
                 self.variants.setdefault(name, []).append(Variant(build, options, workaround))
             return build
 

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from implementations import IMPLEMENTATIONS, Implementation
+from implementations import IMPLEMENTATIONS, Implementation, Refluent, RefluentOnGpu
 from oracle import Oracle, leaves
-from spec import OVERHEAD, Array, Fn, Tensor, Variant, Workload, load
+from spec import OVERHEAD, Array, Fn, Tensor, Variant, Workload, device, load
 
 ROUND_SECONDS = 0.1
+GPU_BATCH = 10  # Calls queued before each wait, so that the device is never idle.
 OVERHEAD_BATCH = 500  # Calls per clock reading, where one call costs about as much as the clock.
 
 
@@ -59,12 +60,15 @@ class Trial:
         start = time.perf_counter()
         call = self.impl.synchronous(variant.build(jit))
         result = call(*args)
+        self.impl.wait(result)
         elapsed = time.perf_counter() - start
         self._check(result, args)
         return call, elapsed
 
     def _median_time(self, call: Fn) -> float:
         batch = OVERHEAD_BATCH if self.workload.group == OVERHEAD else 1
+        is_queued = device() != "cpu"
+        batch = GPU_BATCH if is_queued and not self.workload.mutates else batch
         args = self._arguments()
         samples: list[float] = []
         wait_until_idle()
@@ -78,6 +82,8 @@ class Trial:
                 start = time.perf_counter()
                 for _ in range(batch):
                     result = call(*args)
+                if is_queued:
+                    self.impl.wait(result)
                 samples.append((time.perf_counter() - start) / batch)
         finally:
             gc.enable()
@@ -118,6 +124,8 @@ def start_up(kind: type[Implementation]) -> tuple[Implementation, dict[str, Any]
     impl = kind()
     impl.synchronous(impl.jit(square))(impl.from_numpy(np.ones(64)))
     version = getattr(sys.modules[kind.package], "__version__", "")
+    if isinstance(impl, RefluentOnGpu):
+        version = f"{version} on the {impl.refluent.devices.get(device()).model}"
     return impl, {"version": str(version), "start_up": time.perf_counter() - start}
 
 
@@ -125,6 +133,8 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints must not be read as a reply.
     kind = IMPLEMENTATIONS[sys.argv[1]]
+    if kind is Refluent and device() != "cpu":
+        kind = RefluentOnGpu
     if importlib.util.find_spec(kind.package) is None:
         print(json.dumps({"absent": f"not installed for {sys.executable}"}), file=replies)
         return

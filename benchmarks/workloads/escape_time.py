@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from spec import Array, Fn, Jit, Tensor, Workload
+from spec import Array, Fn, Jit, Tensor, Workload, sized
 
-SIDE = 192
+SIDE = sized(192, gpu=2048, simulator=24)
 LIMIT = 256
 MASKED = "no vmap of while, so a masked loop over all points"
 
@@ -50,7 +50,7 @@ def vmap(jit: Jit) -> Fn:
     return jit(jax.vmap(jax_escape_time))
 
 
-@WORKLOAD.peer("jax")
+@WORKLOAD.peer("jax", cpu_only=True)
 def point_by_point(jit: Jit) -> Fn:
     from jax import lax
 

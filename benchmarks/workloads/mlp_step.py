@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from spec import HAND_ADJOINT, Array, Fn, Jit, Tensor, Workload
+from spec import HAND_ADJOINT, Array, Fn, Jit, Tensor, Workload, sized
 
-BATCH = 256
-LAYERS = ((784, 512), (512, 512), (512, 10))
+BATCH, HIDDEN = sized((256, 512), gpu=(4096, 2048), simulator=(32, 64))
+LAYERS = ((784, HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, 10))
 PARAMETERS = (0, 1, 2, 3, 4, 5)
 
 

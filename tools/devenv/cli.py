@@ -19,6 +19,7 @@ usage: ./dev COMMAND [ARGUMENT...]
   lint                      check style, formatting and types
   format                    format the Python and C++ sources
   bench [ARGUMENT...]       time Refluent beside its peers (see `./dev bench --help`)
+  gpu-bundle [ARCHIVE]      pack the compiler with its GPU tests and benchmark, for another machine
   torch                     install PyTorch in .dev/torch, for the tests that compare with it
 
 Every command first creates or updates the environment in .dev/, and all but lint and format
@@ -104,6 +105,11 @@ def run_bench(arguments: list[str]) -> int:
     become([PYTHON, ROOT / "benchmarks" / script, *(a for a in arguments if a != "--pretrained")])
 
 
+def run_gpu_bundle(arguments: list[str]) -> int:
+    prepare(compiled=True)
+    become([PYTHON, ROOT / "tools" / "gpu_bundle.py", *arguments])
+
+
 def run_torch(arguments: list[str]) -> int:
     _expect_none("torch", arguments)
     prepare(compiled=False)
@@ -143,6 +149,7 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "lint": run_lint,
     "format": run_format,
     "bench": run_bench,
+    "gpu-bundle": run_gpu_bundle,
     "torch": run_torch,
 }
 
