@@ -1,5 +1,7 @@
 """Loops, branches and batches on a GPU: what becomes one kernel, and what comes back."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -120,7 +122,7 @@ def test_tapes_of_lanes_grow_through_many_chunks(gpu):
 
     job = rf.vmap(rf.grad(spiral))
     for width in (3, 200):
-        args = normal(20, width, dtype=np.float64), np.arange(20) * 4
+        args = normal(20, width, dtype=np.float64), np.arange(20) * 5
         want = rf.jit(job, device="cpu", strict=True)(*args)
         np.testing.assert_allclose(rf.jit(job, device=gpu, strict=True)(*args), want, rtol=1e-7)
 
@@ -173,3 +175,31 @@ def test_explain_lists_what_the_host_does(gpu):
     assert f"{__file__}:{line + 4}: `solve` runs on copies of its arrays" in text
     text = rf.jit(recurrence, device=gpu).explain(np.ones(9))
     assert "On the host: nothing but sizes and launches" in text
+
+
+def spin(x):
+    while x.sum() > 0:
+        x = x[::-1] * 1.0
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [(spin, 2), (spin, 40), (rf.vmap(spin), (40, 2))],
+    ids=["thread", "block", "lanes"],
+)
+def test_an_endless_kernel_can_be_interrupted(function, shape, gpu):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    compiled = rf.jit(function, device=gpu, strict=True)
+    compiled(-np.ones(shape))
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        with pytest.raises(KeyboardInterrupt):
+            compiled(np.ones(shape))
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert (compiled(-np.ones(shape)) == -1).all()

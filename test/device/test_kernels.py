@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import refluent as rf
-from device.kernel_programs import PROGRAMS, normal
+from device.kernel_programs import PROGRAMS, integers, normal
 from refluent import devices
 from refluent.nn import functional
 from support import check
@@ -76,3 +76,36 @@ def test_convolution_and_its_gradients(settings, gpu, counted):
     assert counts["host_routines"] == 0
     for ours, theirs in zip([got[0], *got[1]], [want[0], *want[1]], strict=True):
         np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint8, np.int16, np.uint64, np.float16])
+def test_reductions_of_each_type(dtype, device):
+    def extremes(x):
+        return x.max(), x.min(axis=1), x.sum(axis=0), x.argmax(axis=1), x.any(axis=1)
+
+    check(rf.jit(extremes, device=device, strict=True), integers(3, 66, 260).astype(dtype))
+
+
+def test_a_zero_gradient_cancels_an_infinite_factor_in_a_large_product(gpu):
+    job = rf.grad(lambda w, x: np.where(x[:, :1] < 1e9, x @ w, 0.0).sum())
+    w, x = normal(30, 30), normal(40, 30)
+    x[3] = np.inf
+    want = rf.jit(job, device="cpu", strict=True)(w, x)
+    assert np.isfinite(want).all()
+    np.testing.assert_allclose(rf.jit(job, device=gpu, strict=True)(w, x), want, atol=1e-4)
+
+
+def test_more_arrays_than_one_kernel_can_be_given(gpu):
+    function = rf.jit(lambda x: np.array([row[0] for row in x]), device=gpu, strict=True)
+    check(function, tuple(normal(600, 2)))
+
+
+def test_lanes_that_sort(device):
+    def third_after_shrinking(x, limit):
+        while x.max() > limit:
+            x = np.sort(x * 0.5)[::-1]
+        return x[len(x) // 3]
+
+    compiled = rf.jit(rf.vmap(third_after_shrinking), device=device, strict=True)
+    x, limits = normal(5, 150, dtype=np.float64), np.linspace(0.2, 9, 5)
+    assert compiled(x, limits).tolist() == list(map(third_after_shrinking, x, limits))

@@ -77,7 +77,7 @@ struct Chunks {
         elementBytes(bytesOf(getElementTypeOrSelf(tape.getType(0)))),
         rowBytes(std::min<double>(double(rowElements) * elementBytes, absurdBytes)),
         // Each of very many threads has tapes of its own, so those start smaller.
-        mask(Tape::firstChunkMask(rowBytes * (isLocal ? 16 : 1))),
+        mask(Tape::firstChunkMask(rowBytes * (isLocal ? 8 : 1))),
         isZeroed(!isConstantIntValue(tape.getOperand(1), 0)) {}
 
   Int numberOf(Threads &b, Int row) const {
@@ -87,6 +87,12 @@ struct Chunks {
   Int firstRow(Threads &b, Int number) const {
     Int highest(b, b.create<arith::ShRUIOp>(b.word(INT64_MIN).get(), number.atMost(63).get()));
     return {b, number.equals(std::countl_zero<uint64_t>(mask)).pick(b.word(0), highest)};
+  }
+
+  /// For a chunk that starts with row `first`, this many bytes from the tape.
+  Int originOf(Threads &b, Int distance, Int first) const {
+    Value elements = b.create<arith::DivSIOp>(distance.get(), b.word(elementBytes).get());
+    return Int(b, elements) - first * rowElements;
   }
 
   Int bytesFrom(Threads &b, Int first) const {
@@ -108,9 +114,20 @@ static void clear(Threads &b, Value pointer, Int bytes) {
 void KernelEmitter::emitTape(func::CallOp call) {
   flags |= refluent::gpu::UsesArena;
   Value tape = call.getResult(0), table = tables[tape] = privateWords(tableWords, Tape::absent);
-  Int arena(b, b.load(b.status(offsetof(StatusBlock, arena)), b.wordType));
-  bindCarried(tape, b.pointerAt(arena));
   Chunks chunks(call, /*isLocal=*/true);
+  Int arena;
+  b.atEntry([&] { arena = {b, b.load(b.status(offsetof(StatusBlock, arena)), b.wordType)}; });
+  bindCarried(tape, b.pointerAt(arena));
+
+  // The hardware interleaves threads' own memory, so their first rows are accessed together.
+  int64_t firstBytes = llvm::alignTo((chunks.mask + 1) * chunks.rowBytes, sizeof(int64_t));
+  if (team == 1 && !section && b.reserved(Scope::Private) + firstBytes <= privateBytes) {
+    Value first = b.reserve(Scope::Private, firstBytes);
+    b.atEntry([&] {
+      b.store(chunks.originOf(b, b.addressOf(first) - arena, b.word(0)),
+              b.advance(table, b.wordType, chunks.numberOf(b, b.word(0))));
+    });
+  }
   if (!chunks.isZeroed)
     return;
   byLeader([&] {
@@ -143,9 +160,7 @@ void KernelEmitter::emitSlot(func::CallOp call) {
       Int address = takeFromArena(bytes);
       if (chunks.isZeroed)
         clear(b, b.pointerAt(address), bytes);
-      Value distance = b.create<arith::DivSIOp>((address - b.addressOf(base)).get(),
-                                                b.word(chunks.elementBytes).get());
-      Int made = Int(b, distance) - first * chunks.rowElements;
+      Int made = chunks.originOf(b, address - b.addressOf(base), first);
       if (!isShared)
         return b.store(made, entry), Values{made};
       b.fence();
