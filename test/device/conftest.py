@@ -6,17 +6,23 @@ import refluent as rf
 from refluent import devices
 
 
-def _present(request, monkeypatch):
-    name, required = request.param, request.config.getoption("--devices")
-    if required and name not in required.split(","):
+def pytest_runtest_setup(item):
+    """Skipping here, and not in the fixtures, gives each reason one line in the summary."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    name = parameters.get("device") or parameters.get("gpu")
+    required = item.config.getoption("--devices")
+    if name and required and name not in required.split(","):
         pytest.skip(f"--devices leaves out {name}")
+    if name == "cuda" and not required:
+        try:
+            devices.get(name)
+        except rf.DeviceError as error:
+            pytest.skip(str(error).partition(";")[0])
+
+
+def _present(request, monkeypatch):
     monkeypatch.delenv("REFLUENT_DEVICE", raising=False)
-    try:
-        return devices.choose(name)
-    except rf.DeviceError as error:
-        if required:
-            raise
-        pytest.skip(str(error).partition(";")[0])
+    return devices.choose(request.param)
 
 
 @pytest.fixture(params=devices.NAMES)

@@ -48,7 +48,7 @@ def test_arguments_that_overlap_with_different_dtypes(device):
     assert got[2] == want[2]
 
 
-def test_the_gaps_of_a_view_are_not_written_back(gpu, capsys, monkeypatch):
+def test_the_gaps_of_a_view_are_not_written_back(gpu, monkeypatch):
     memory = np.zeros(8)
 
     def evens(x):
