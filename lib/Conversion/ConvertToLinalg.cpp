@@ -182,7 +182,8 @@ struct ConvertToLinalgPass : rf::impl::ConvertToLinalgBase<ConvertToLinalgPass> 
   void runOnOperation() override {
     Constants constants(getOperation());
     for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (!function.isExternal() && failed(FunctionLowering(function, constants, largestSequential).run()))
+      if (!function.isExternal() &&
+          failed(FunctionLowering(function, constants, largestSequential).run()))
         return signalPassFailure();
   }
 };

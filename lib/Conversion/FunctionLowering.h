@@ -23,8 +23,8 @@ private:
 class FunctionLowering {
 public:
   FunctionLowering(func::FuncOp function, Constants &constants, int64_t largestSequential)
-      : function(function), constants(constants), largestSequential(largestSequential), hazards(function),
-        b(function.getLoc(), function.getContext()) {}
+      : function(function), constants(constants), largestSequential(largestSequential),
+        hazards(function), b(function.getLoc(), function.getContext()) {}
 
   /// Replaces the function's body and type.
   LogicalResult run();

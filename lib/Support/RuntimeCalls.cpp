@@ -8,7 +8,7 @@ static constexpr StringLiteral serviceNames[] = {"exit",       "host",     "poll
                                                  "list_clear", "tape",     "slot"};
 
 func::CallOp rf::callDeclared(ImplicitLocOpBuilder &b, const Twine &stem, ValueRange operands,
-                                 TypeRange results) {
+                              TypeRange results) {
   FunctionType type = b.getFunctionType(operands.getTypes(), results);
   auto module = b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
   std::string name = stem.str();

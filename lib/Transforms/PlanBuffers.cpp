@@ -91,8 +91,8 @@ DenseMap<Value, Lifetime> localLifetimes(func::FuncOp function, const Roots &roo
 class Hoisting {
 public:
   Hoisting(func::FuncOp function, bool onDevice)
-      : function(function), onDevice(onDevice), roots(function), lifetimes(localLifetimes(function, roots)),
-        b(function.getLoc(), function.getContext()) {
+      : function(function), onDevice(onDevice), roots(function),
+        lifetimes(localLifetimes(function, roots)), b(function.getLoc(), function.getContext()) {
     walkSequential(function, [&](Operation *op) {
       positions.try_emplace(op, positions.size());
       if (isCallOf(op, Service::Exit) || compiledCallee(op))
@@ -151,7 +151,8 @@ private:
   Operation *loopToLeave(memref::AllocOp allocation) {
     if (allocation.getType().hasStaticShape()) {
       SmallVector<Operation *> loops = loopsAround(allocation);
-      loops.erase(llvm::find_if(loops, [&](Operation *loop) { return confines(loop); }), loops.end());
+      loops.erase(llvm::find_if(loops, [&](Operation *loop) { return confines(loop); }),
+                  loops.end());
       bool isModest = bytesOf(allocation.getType()) <= largestSpeculated;
       return isModest && !loops.empty() ? loops.back() : nullptr;
     }

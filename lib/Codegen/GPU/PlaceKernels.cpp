@@ -141,6 +141,7 @@ private:
       awaitChecks(op);
     if (followsRead(op) || compiledCallee(op) || isCallOf(op, Service::ListGet))
       values.noteFollowsRead(op->getResults());
+    mayHaveFailed |= bool(compiledCallee(op));
     if (!isBookkeeping)
       finishRun(op);
     if (routineOf(op) == "matmul" || routineOf(op) == "matmul_add")

@@ -13,7 +13,7 @@ using refluent::gpu::StatusBlock;
 static constexpr int64_t lanesInBlock = 128;
 /// Threads keep what they take from the arena for their next lanes, so fewer of them need less.
 static constexpr int64_t mostThreadsWithArena = 1 << 17;
-static constexpr double mostTripsUnpolled = 1 << 24;
+static constexpr double mostTripsUnpolled = 1 << 24, tripsOfKernel = 256;
 
 static int64_t teamOf(scf::ExecuteRegionOp source) {
   return source->getAttrOfType<IntegerAttr>(teamName).getInt();
@@ -299,6 +299,8 @@ void KernelEmitter::emitCall(func::CallOp call) {
 /// The most trips that the innermost loop of a nest can make, with the loops within `op` counted.
 static double mostTrips(Operation *op) {
   double own = isa<scf::WhileOp>(op) ? INFINITY : 1, inner = 1;
+  if (isa<linalg::GenericOp>(op))
+    own = tripsOfKernel;
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
     auto bounds = getConstantIntValues({loop.getLowerBound(), loop.getUpperBound()});
     own = bounds ? std::max(1.0, double(bounds->back()) - bounds->front()) : INFINITY;
