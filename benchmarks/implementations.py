@@ -22,10 +22,6 @@ class Implementation:
     # Whether the caller's arrays must end up exactly as the plain function leaves them.
     keeps_numpy_effects = False
 
-    def missing_feature(self, workload: Workload) -> str | None:
-        """What the job needs and the implementation does not have, if anything."""
-        return None
-
     def variants(self, workload: Workload) -> list[Variant]:
         return workload.variants.get(self.name, [])
 
@@ -57,10 +53,6 @@ class Refluent(Implementation):
 
         self.refluent: ModuleType = refluent
 
-    def missing_feature(self, workload: Workload) -> str | None:
-        name = self._transform_name(workload)
-        return f"refluent.{name}" if name and not hasattr(self.refluent, name) else None
-
     def variants(self, workload: Workload) -> list[Variant]:
         def unchanged(jit: Jit) -> Fn:
             return jit(self._transformed(workload))
@@ -83,14 +75,6 @@ class Refluent(Implementation):
             gradient = self.refluent.value_and_grad if workload.with_value else self.refluent.grad
             function = gradient(function, argnums=workload.argnums)
         return self.refluent.vmap(function, in_axes=0) if workload.vmapped else function
-
-    @staticmethod
-    def _transform_name(workload: Workload) -> str | None:
-        if workload.vmapped:
-            return "vmap"
-        if workload.argnums:
-            return "value_and_grad" if workload.with_value else "grad"
-        return None
 
 
 class RefluentOnGpu(Refluent):

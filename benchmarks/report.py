@@ -20,7 +20,6 @@ def render(results: Results) -> str:
         _steady_table(results),
         _bandwidth_table(results),
         _workarounds(results),
-        _unsupported(results),
         (f"FAILED {failure}" for failure in results.failures()),
         _summary(results),
     ]
@@ -91,8 +90,6 @@ def _steady_formatter(scale: float) -> Callable[[Timing], str]:
 def _cell(row: Row, impl: str, show: Callable[[Timing], str]) -> str:
     if timing := row.fastest(impl):
         return show(timing)
-    if impl == PRODUCT and row.missing:
-        return "not supported"
     return "FAILED" if row.timings.get(impl) else "-"
 
 
@@ -113,15 +110,6 @@ def _workarounds(results: Results) -> Iterator[str]:
         yield f"* {workaround}: {', '.join(names)}"
 
 
-def _unsupported(results: Results) -> Iterator[str]:
-    jobs: dict[str, list[str]] = {}
-    for name, row in results.rows.items():
-        if row.missing:
-            jobs.setdefault(row.missing, []).append(name)
-    for feature, names in jobs.items():
-        yield f"not supported, as there is no {feature}: {', '.join(names)}"
-
-
 def _summary(results: Results) -> Iterator[str]:
     peers = [name for name in results.present() if name != PRODUCT]
     caveat = f" [NOT SAME-RUN: peers from {results.peers_from}]" if results.peers_from else ""
@@ -131,8 +119,6 @@ def _summary(results: Results) -> Iterator[str]:
     if missing := [name for name in implementations_here() if name not in (*peers, PRODUCT)]:
         caveat += f" [WITHOUT {', '.join(missing)}]"
     gaps = f" [{len(results.failures())} FAILED]" if results.failures() else ""
-    if unsupported := sum(bool(row.missing) for row in results.rows.values()):
-        gaps += f" [{unsupported} NOT SUPPORTED, left out]"
     if PRODUCT not in results.present():
         means = _means(results, lambda row: _milliseconds(row, row.best_peer()))
         yield f"geomean best peer, ms: {means}{caveat}{gaps}"
@@ -148,7 +134,7 @@ def _summary(results: Results) -> Iterator[str]:
 
 def _means(results: Results, score: Score) -> str:
     """A mean that lacks a workload says so, since dropping a slow one would flatter it."""
-    counted = [row for row in results.rows.values() if row.group != OVERHEAD and not row.missing]
+    counted = [row for row in results.rows.values() if row.group != OVERHEAD]
     groups = {group: [row for row in counted if row.group == group] for group in GROUPS}
     parts = []
     for title, rows in {**groups, "overall": counted}.items():

@@ -30,13 +30,11 @@ class Row:
     """One workload.
 
     timings:  keyed by implementation, then by variant.
-    missing:  the feature for want of which Refluent does not support the job, if any.
     """
 
     group: str
     fingerprint: str
     timings: dict[str, dict[str, Timing]] = field(default_factory=dict)
-    missing: str = ""
     bytes_moved: int = 0
 
     @staticmethod
@@ -45,14 +43,9 @@ class Row:
             impl: {label: Timing(**timing) for label, timing in variants.items()}
             for impl, variants in data["timings"].items()
         }
-        return Row(
-            data["group"], data["fingerprint"], timings, data["missing"], data.get("bytes_moved", 0)
-        )
+        return Row(data["group"], data["fingerprint"], timings, data.get("bytes_moved", 0))
 
     def record(self, impl: str, reply: dict[str, Any]) -> None:
-        if "missing" in reply:
-            self.missing = reply["missing"]
-            return
         variants = self.timings.setdefault(impl, {})
         for label, measured in reply["variants"].items():
             if "error" in measured:

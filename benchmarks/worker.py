@@ -149,9 +149,6 @@ def main() -> None:
     for line in sys.stdin:
         if line not in trials:
             workload = load(Path(line.rstrip("\n")))
-            if feature := impl.missing_feature(workload):
-                print(json.dumps({"missing": feature}), file=replies)
-                continue
             trials[line] = Trial(impl, workload)
         reply = {"variants": trials[line].run_round()}
         wait_until_idle()
