@@ -36,6 +36,27 @@ class Structure(NamedTuple):
     def leaf_count(self) -> int:
         return sum(part.leaf_count for part in self.parts) if self.cls else 1
 
+    def filled(self, leaves: Iterator[Any], make: Callable[[type, dict[Any, Any]], Any]) -> Any:
+        if self.cls is None:
+            return next(leaves)
+        parts = [part.filled(leaves, make) for part in self.parts]
+        return make(self.cls, dict(zip(self.keys, parts, strict=True)))
+
+
+def take_apart(
+    tree: Any, opened: Callable[[Any], tuple[type, dict[Any, Any]] | None]
+) -> tuple[list[Any], Structure]:
+    leaves = []
+
+    def visit(value: Any) -> Structure:
+        if (found := opened(value)) is None:
+            leaves.append(value)
+            return Structure()
+        cls, items = found
+        return Structure(cls, tuple(items), tuple(map(visit, items.values())))
+
+    return leaves, visit(tree)
+
 
 def children(value: Any) -> tuple[type, dict[Any, Any]] | None:
     """A container's class and its items by key or position; None for a leaf."""
@@ -48,31 +69,21 @@ def children(value: Any) -> tuple[type, dict[Any, Any]] | None:
     return (dict, containers.static_entries(value)) if is_a(value, dict) else None
 
 
+def build(cls: type, items: dict[Any, Any]) -> Any:
+    if issubclass(cls, tuple):
+        return rebuild_tuple(cls, items.values())
+    return new_dict(items) if cls is dict else new_list(items.values()) if cls is list else None
+
+
 def flatten(value: Any) -> tuple[list[Any], Structure]:
     """A leaf may be a `Union`."""
-    leaves = []
-
-    def visit(value: Any) -> Structure:
-        value = capture().narrow(value)
-        if (found := children(value)) is None:
-            leaves.append(value)
-            return Structure()
-        cls, items = found
-        return Structure(cls, tuple(items), tuple(map(visit, items.values())))
-
-    return leaves, visit(value)
+    narrow = capture().narrow
+    leaves, structure = take_apart(value, lambda part: children(narrow(part)))
+    return list(map(narrow, leaves)), structure
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    remaining: Iterator[Any] = iter(leaves)
-    if structure.cls is None:
-        return next(remaining)
-    parts = [unflatten(part, remaining) for part in structure.parts]
-    if structure.cls is dict:
-        return new_dict(dict(zip(structure.keys, parts, strict=True)))
-    if structure.cls is list:
-        return new_list(parts)
-    return rebuild_tuple(structure.cls, parts) if issubclass(structure.cls, tuple) else None
+    return structure.filled(iter(leaves), build)
 
 
 def flatten_as(structure: Structure, value: Any) -> list[Any] | None:
@@ -102,8 +113,7 @@ def call_on_copy(original: Any, leaves: list[Any], use: Callable[[Any], Any]) ->
             new = next(remaining)
         else:
             cls, items = found
-            shallow = Structure(cls, tuple(items), (Structure(),) * len(items))
-            new = unflatten(shallow, list(map(rebuilt, items.values())))
+            new = build(cls, {key: rebuilt(item) for key, item in items.items()})
             copies.extend([(new, value)] if cls in (list, dict) else [])
         stands_for[id(new)] = new, value
         return new
@@ -115,8 +125,7 @@ def call_on_copy(original: Any, leaves: list[Any], use: Callable[[Any], Any]) ->
     for copy, container in copies:
         if flow.read(copy) is not copy.initial:
             cls, items = children(copy) or (list, {})
-            shallow = Structure(cls, tuple(items), (Structure(),) * len(items))
-            flow.write(container, unflatten(shallow, map(restored, items.values())).initial)
+            flow.write(container, build(cls, {k: restored(x) for k, x in items.items()}).initial)
     return result
 
 

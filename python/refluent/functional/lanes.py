@@ -34,13 +34,8 @@ from refluent.ops.values import Array, Scalar, Size, dtype_of, is_number, shape_
 _SCALAR_OPS = ("rf.unary", "rf.binary", "rf.compare", "rf.select", "rf.cast")
 
 
-def _build(cls: type, items: dict[Any, Any]) -> Any:
-    shallow = trees.Structure(cls, tuple(items), (trees.Structure(),) * len(items))
-    return trees.unflatten(shallow, items.values())
-
-
-_ARGUMENTS = Containers(lambda value: trees.children(capture().narrow(value)), _build)
-_RESULTS = Containers(lambda value: trees.children(_one_structure(value)), _build)
+_ARGUMENTS = Containers(lambda value: trees.children(capture().narrow(value)), trees.build)
+_RESULTS = Containers(lambda value: trees.children(_one_structure(value)), trees.build)
 
 
 def capture_lanes(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from refluent.capture.objects import rebuild_tuple
-from refluent.capture.trees import Structure
+from refluent.capture.trees import Structure, take_apart
 
 
 def children(value: Any) -> tuple[type, dict[Any, Any]] | None:
@@ -25,21 +25,8 @@ def build(cls: type, items: dict[Any, Any]) -> Any:
 
 
 def flatten(value: Any) -> tuple[list[Any], Structure]:
-    leaves = []
-
-    def visit(value: Any) -> Structure:
-        if (found := children(value)) is None:
-            leaves.append(value)
-            return Structure()
-        cls, items = found
-        return Structure(cls, tuple(items), tuple(map(visit, items.values())))
-
-    return leaves, visit(value)
+    return take_apart(value, children)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    remaining = iter(leaves)
-    if structure.cls is None:
-        return next(remaining)
-    parts = [unflatten(part, remaining) for part in structure.parts]
-    return build(structure.cls, dict(zip(structure.keys, parts, strict=True)))
+    return structure.filled(iter(leaves), build)
