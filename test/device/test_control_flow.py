@@ -203,3 +203,17 @@ def test_an_endless_kernel_can_be_interrupted(function, shape, gpu):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert (compiled(-np.ones(shape)) == -1).all()
+
+
+def test_lanes_run_again_with_a_larger_arena_or_run_out(gpu, counted):
+    def ends(n):
+        room = np.empty(n)
+        room[0], room[-1] = 1.0, n
+        return room[0] + room[n // 2 * 2 - 1]
+
+    compiled, n = rf.jit(rf.vmap(ends), device=gpu, strict=True), np.arange(1, 21) * 40000
+    with counted() as counts:
+        assert compiled(n).tolist() == (n + 1).tolist()
+    assert counts["launches"] == 2
+    with pytest.raises(MemoryError):
+        compiled(n * 10**9)
